@@ -1,0 +1,1 @@
+"""Symbolic regression by discrete diffusion: points in, formula out."""

@@ -1,0 +1,73 @@
+"""Numba kernels with a cache that notices edits, and threads to run them on."""
+
+import functools
+import hashlib
+import inspect
+import sys
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import platformdirs
+
+F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
+R = TypeVar("R")
+
+CACHE_DIR = platformdirs.user_cache_path("symdiff_jax")
+NUM_CORES: int = numba.config.NUMBA_NUM_THREADS
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: F) -> F:
+    """Compiles a function that Python calls, and caches the machine code for this user."""
+    # Numba checks only the function's own file, so the folder's name covers what it imports.
+    folder = CACHE_DIR / "numba" / _source_digest(function.__module__)
+    previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    try:
+        return numba.njit(function, cache=True, fastmath={"contract"}, **_OPTIONS)
+    finally:
+        numba.config.CACHE_DIR = previous
+
+
+def helper(function: F, **options: Any) -> F:
+    """Compiles a function that only kernels call."""
+    defaults = {"fastmath": {"contract"}, "no_cpython_wrapper": True}
+    return numba.njit(function, **(_OPTIONS | defaults | options))
+
+
+def hot(function: F, **options: Any) -> F:
+    """A helper that allocates nothing, and so skips reference counting on its arrays."""
+    return helper(function, _nrt=False, **options)
+
+
+def inline(function: F) -> F:
+    """A scalar helper that melts into its caller's loop, so that the loop can vectorise."""
+    return hot(function, forceinline=True)
+
+
+def reduction(function: F) -> F:
+    """A hot helper whose sums may be reordered, which lets them vectorise."""
+    return hot(function, fastmath={"contract", "reassoc", "nsz"})
+
+
+def thread_map(function: Callable[[T], R], items: Iterable[T], threads: int = NUM_CORES) -> list[R]:
+    """Maps in order over threads. Kernels release the GIL, so these use every core."""
+    if threads == 1:
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(function, items))
+
+
+@functools.cache
+def _source_digest(module_name: str) -> str:
+    """Hashes a module's source with that of every module of this package that it draws on."""
+    module = sys.modules[module_name]
+    owners = {getattr(inspect.getmodule(value), "__name__", "") for value in vars(module).values()}
+    imported = sorted(name for name in owners - {module_name} if name.startswith("symdiff_jax."))
+    digest = hashlib.sha256(Path(inspect.getfile(module)).read_bytes())
+    for name in imported:
+        digest.update(_source_digest(name).encode())
+    return digest.hexdigest()[:16]

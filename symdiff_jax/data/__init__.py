@@ -1,0 +1,1 @@
+"""Formula distributions, batches of problems and file readers."""

@@ -1,0 +1,105 @@
+"""The paper's distribution: formulas in two variables, with 200 points each on [-3, 3]^2."""
+
+import dataclasses
+import functools
+import lzma
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from symdiff_jax.compiled import kernel
+from symdiff_jax.data.problems import Problems, problem_seeds
+from symdiff_jax.errors import InputError
+from symdiff_jax.expressions.evaluator import forward, link
+from symdiff_jax.expressions.postfix import PAD, Skeleton, Vocabulary, to_opcodes
+from symdiff_jax.randomness import seeded, uniform
+
+VOCABULARY = Vocabulary((PAD, *"C + - * / ** sin cos exp log 2 3 x1 x2".split()), length=28)
+POOL_PATH = Path(__file__).with_name("bivariate_skeletons.txt.xz")
+NUM_POINTS = 200
+X_RANGE = 3.0
+_CONSTANT_RANGE = 2.1
+_LARGEST_Y = 100.0
+_MAX_ATTEMPTS = 100_000
+
+
+@dataclasses.dataclass(frozen=True)
+class BivariateSource:
+    """Problems drawn from weighted skeletons. A draw with some |y| over 100 is thrown away.
+
+    With no weights, problem i takes skeleton i (cyclically) and redraws only constants and points.
+    """
+
+    skeletons: Sequence[Skeleton]
+    weights: np.ndarray | None
+    seed: int
+
+    @classmethod
+    def from_pool(cls, seed: int, skeleton_draws: int | None = None) -> "BivariateSource":
+        """The whole distribution or, as in the paper, a fixed number of skeleton draws from it."""
+        skeletons, counts = _read_pool()
+        if skeleton_draws:
+            counts = np.random.default_rng(seed).multinomial(skeleton_draws, counts / counts.sum())
+        return cls(skeletons, counts, seed)
+
+    @functools.cached_property
+    def _programs(self) -> np.ndarray:
+        return to_opcodes(self.skeletons)
+
+    @functools.cached_property
+    def _cumulative_weights(self) -> np.ndarray:
+        return np.cumsum([] if self.weights is None else self.weights, dtype=np.float64)
+
+    def take(self, indices: np.ndarray) -> Problems:
+        count = len(indices)
+        x, y = np.empty((count, 2, NUM_POINTS)), np.empty((count, NUM_POINTS))
+        constants = np.zeros((count, self._programs.shape[1]))
+        choices = np.asarray(indices, np.int64) % len(self.skeletons)
+        seeds = problem_seeds(self.seed, indices)
+        failed = _draw(self._programs, self._cumulative_weights, seeds, choices, constants, x, y)
+        skeletons = [self.skeletons[choice] for choice in choices]
+        if failed >= 0:
+            raise InputError(f"no constants keep {' '.join(skeletons[failed])!r} within |y| <= 100")
+        return Problems(x, y, np.tile(x.shape[1:], (count, 1)), skeletons, list(constants))
+
+
+@functools.cache
+def _read_pool() -> tuple[list[Skeleton], np.ndarray]:
+    rows = [line.split() for line in lzma.decompress(POOL_PATH.read_bytes()).decode().splitlines()]
+    return [tuple(row[1:]) for row in rows], np.array([int(row[0]) for row in rows])
+
+
+@kernel
+def _draw(
+    programs: np.ndarray,
+    cumulative_weights: np.ndarray,
+    seeds: np.ndarray,
+    choices: np.ndarray,
+    constants: np.ndarray,
+    x: np.ndarray,
+    y: np.ndarray,
+) -> int:
+    """Fills the last four arrays. Returns the first problem that could not be drawn, or -1."""
+    values = np.empty((2 * programs.shape[1], NUM_POINTS))
+    for problem in range(len(seeds)):
+        state, kept = seeded(seeds[problem]), 0
+        for _ in range(_MAX_ATTEMPTS):
+            if len(cumulative_weights):
+                ticket = uniform(state, 0.0, cumulative_weights[-1])
+                choices[problem] = np.searchsorted(cumulative_weights, ticket, side="right")
+            program = link(programs[choices[problem]], 2)
+            for k in range(program.first_constant[-1]):
+                constants[problem, k] = uniform(state, -_CONSTANT_RANGE, _CONSTANT_RANGE)
+            for variable in range(2):
+                for i in range(NUM_POINTS):
+                    x[problem, variable, i] = uniform(state, -X_RANGE, X_RANGE)
+            result, kept = values[forward(program, constants[problem], x[problem], values)], 0
+            for i in range(NUM_POINTS):
+                y[problem, i] = result[i]
+                kept += abs(result[i]) <= _LARGEST_Y
+            if kept == NUM_POINTS:
+                break
+        if kept < NUM_POINTS:
+            return problem
+    return -1

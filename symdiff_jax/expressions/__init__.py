@@ -1,0 +1,1 @@
+"""Formulas as postfix tokens: operators, validity, text and the compiled evaluator."""

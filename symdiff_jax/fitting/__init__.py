@@ -1,0 +1,1 @@
+"""Fitters, which find the constants of a skeleton."""

@@ -1,0 +1,1 @@
+"""Diffusion and autoregression: losses and samplers behind one interface."""

@@ -1,0 +1,59 @@
+"""Absorbing-state diffusion: noise hides tokens behind a mask, and denoising reveals them."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from symdiff_jax.config import Config
+from symdiff_jax.generative.process import (
+    Decoder,
+    Sampling,
+    Trajectory,
+    cross_entropy,
+    run_steps,
+    spread_times,
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class MaskedDiffusion:
+    """The masks show how noisy a sequence is, so the network needs no time."""
+
+    config: Config
+    num_tokens: int  # Also the mask's id.
+
+    def loss(self, decoder: Decoder, key: Array, tokens: Array) -> Array:
+        """The variational bound, in nats a formula."""
+        count_key, order_key = jax.random.split(key)
+        batch, length = tokens.shape
+        counts = jnp.ceil(spread_times(count_key, batch) * length)
+        hidden = _ranks(jax.random.uniform(order_key, tokens.shape)) < counts[:, None]
+        logits, _ = decoder(jnp.where(hidden, self.num_tokens, tokens))
+        return (cross_entropy(logits, tokens) * hidden).sum(axis=-1) * length / counts
+
+    def sample(self, decoder: Decoder, key: Array, sampling: Sampling) -> Trajectory:
+        held = sampling.held
+        steps = min(sampling.steps, len(held))
+        keys = jax.random.split(key, steps + 1)
+        # The open positions are revealed in a random order, an equal share at each step.
+        ranks = _ranks(jax.random.uniform(keys[0], held.shape) + held)
+        reveal_step = ranks * steps // jnp.maximum((~held).sum(), 1)
+
+        def step(tokens: Array, inputs: tuple[Array, Array]) -> tuple[Array, Array]:
+            key, index = inputs
+            hidden, revealed = tokens == self.num_tokens, jax.nn.one_hot(tokens, self.num_tokens) > 0
+            logits, _ = decoder(tokens)
+            allowed = jnp.where(hidden[:, None], sampling.allowed, revealed)
+            clean = dataclasses.replace(sampling, allowed=allowed).draw(key, logits)
+            tokens = jnp.where(hidden & (reveal_step <= index), clean, tokens)
+            return tokens, jnp.where(allowed, logits, -jnp.inf)
+
+        first = jnp.where(held, sampling.allowed.argmax(axis=-1), self.num_tokens)
+        return run_steps(step, first, (keys[1:], jnp.arange(steps)))
+
+
+def _ranks(scores: Array) -> Array:
+    """How many scores along the last axis lie below each one."""
+    return (scores[..., None, :] < scores[..., None]).sum(axis=-1)

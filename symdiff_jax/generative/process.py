@@ -1,0 +1,90 @@
+"""The interface through which training and search meet diffusion and autoregression."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from symdiff_jax.generative.grammar import FORBIDDEN, Grammar, categorical
+
+# The network with its weights and the encoded points bound: see `Transformer.__call__`.
+Decoder = Callable[..., tuple[Array, Any]]
+_COLDEST = 0.01
+
+
+class Trajectory(NamedTuple):
+    """Every step of a sample.
+
+    Attributes:
+        tokens: (steps + 1, length), from pure noise to the sample. A masked or unwritten position
+            holds the vocabulary's size.
+        probabilities: (steps, length, tokens), the clean tokens as each step predicted them.
+    """
+
+    tokens: Array
+    probabilities: Array
+
+
+@dataclasses.dataclass(frozen=True)
+class Sampling:
+    """How to draw one sequence.
+
+    Attributes:
+        allowed: (length, tokens), what may stand at each position. A single choice holds a token.
+        temperature: Divides the logits. 0 takes the most likely tokens.
+        steps: Network calls, for diffusion.
+        grammar: Makes every sample valid postfix, if given.
+    """
+
+    allowed: Array
+    temperature: Array
+    steps: int
+    grammar: Grammar | None
+
+    @property
+    def held(self) -> Array:
+        return self.allowed.sum(axis=-1) == 1
+
+    def temper(self, logits: Array, allowed: Array) -> Array:
+        tempered = jax.nn.log_softmax(logits) / jnp.maximum(self.temperature, _COLDEST)
+        return jnp.where(allowed, tempered, FORBIDDEN)
+
+    def draw(self, key: Array, logits: Array) -> Array:
+        """A clean sequence from per-position logits."""
+        logits = self.temper(jnp.where(self.held[:, None], 0.0, logits), self.allowed)
+        if self.grammar:
+            return self.grammar.draw(key, logits)
+        return categorical(jax.random.uniform(key, logits.shape[:1]), logits)
+
+
+class Process(Protocol):
+    def loss(self, decoder: Decoder, key: Array, tokens: Array) -> Array:
+        """The loss of each sequence in a (batch, length) array."""
+
+    def sample(self, decoder: Decoder, key: Array, sampling: Sampling) -> Trajectory:
+        """One sequence, in one compiled loop. The model maps this over problems and candidates."""
+
+
+def cross_entropy(logits: Array, tokens: Array) -> Array:
+    return -(jax.nn.log_softmax(logits) * jax.nn.one_hot(tokens, logits.shape[-1])).sum(axis=-1)
+
+
+def spread_times(key: Array, count: int) -> Array:
+    """Times in (0, 1], each uniform but together evenly spaced, which steadies a batch's loss."""
+    return 1 - (jax.random.uniform(key) + jnp.arange(count) / count) % 1
+
+
+def run_steps(
+    step: Callable[[Array, Any], tuple[Array, Array]], first: Array, inputs: Any
+) -> Trajectory:
+    """Scans `step(tokens, input) -> (tokens, logits)`, and keeps what each step made."""
+
+    def keep(tokens: Array, step_input: Any) -> tuple[Array, tuple[Array, Array]]:
+        tokens, logits = step(tokens, step_input)
+        return tokens, (tokens, jax.nn.softmax(logits))
+
+    _, (tokens, probabilities) = jax.lax.scan(keep, first, inputs)
+    return Trajectory(jnp.concatenate([first[None], tokens]), probabilities)

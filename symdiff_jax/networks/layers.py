@@ -1,0 +1,59 @@
+"""Layers that the encoders and the transformer share."""
+
+import functools
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+
+def dense(width: int, dtype: str, name: str | None = None) -> nn.Dense:
+    """A dense layer that multiplies in `dtype`, and keeps its weights and its result in float32."""
+
+    def multiply(a: Array, b: Array, *_: object, **__: object) -> Array:
+        return _matmul(a, b, dtype)
+
+    return nn.Dense(width, dot_general=multiply, name=name)
+
+
+def _product(a: Array, b: Array, dtype: str) -> Array:
+    return jnp.matmul(a.astype(dtype), b.astype(dtype), preferred_element_type=jnp.float32)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
+def _matmul(a: Array, b: Array, dtype: str) -> Array:
+    return _product(a.reshape(-1, len(b)), b, dtype).reshape(*a.shape[:-1], -1)
+
+
+def _matmul_backward(dtype: str, operands: tuple[Array, Array], g: Array) -> tuple[Array, Array]:
+    """Plain autodiff would leave these two products in float32."""
+    a, b = operands
+    rows, g = a.reshape(-1, len(b)), g.reshape(-1, b.shape[1])
+    return _product(g, b.T, dtype).reshape(a.shape), _product(rows.T, g, dtype)
+
+
+_matmul.defvjp(lambda a, b, dtype: (_matmul(a, b, dtype), (a, b)), _matmul_backward)
+
+
+class Standardise(nn.Module):
+    """Scales the last axis by the statistics of the batch that initialised it, stored for good."""
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        rows = x.reshape(-1, x.shape[-1])
+        mean = self.variable("scaling", "mean", lambda: rows.mean(axis=0))
+        deviation = self.variable("scaling", "deviation", lambda: rows.std(axis=0) + 0.05)
+        return (x - mean.value) / deviation.value
+
+
+class FeedForward(nn.Module):
+    """A pre-norm MLP, to be added to its input."""
+
+    hidden: int
+    dtype: str
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        inner = nn.relu(dense(self.hidden, self.dtype)(nn.LayerNorm()(x)))
+        return dense(x.shape[-1], self.dtype)(inner)

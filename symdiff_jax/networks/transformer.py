@@ -1,0 +1,91 @@
+"""The one transformer. Diffusion runs it unmasked with a time; autoregression runs it causally."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from symdiff_jax.config import Config
+from symdiff_jax.networks.layers import FeedForward, dense
+
+# Keys and values of the positions so far, in one block: (2, length, heads, head width).
+Cache = Array
+_TIME_FREQUENCIES = 16
+
+
+class Block(nn.Module):
+    """Pre-norm self-attention and MLP, on (..., positions, width)."""
+
+    config: Config
+
+    @nn.compact
+    def __call__(
+        self, h: Array, visible: Array | None, train: bool, cache: Cache | None, start: Array | int
+    ) -> tuple[Array, Cache | None]:
+        config = self.config
+        dropout = nn.Dropout(config.dropout, deterministic=not train)
+        projected = dense(3 * config.width, config.precision)(nn.LayerNorm()(h))
+        queries, keys, values = (
+            part.reshape(*h.shape[:-1], config.heads, -1) for part in jnp.split(projected, 3, -1)
+        )
+        if cache is not None:
+            cache = jax.lax.dynamic_update_slice_in_dim(cache, jnp.stack([keys, values]), start, 1)
+            keys, values = cache
+        scores = jnp.einsum("...qhd,...khd->...hqk", queries * queries.shape[-1] ** -0.5, keys)
+        if visible is not None:
+            scores = jnp.where(visible, scores, -1e30)
+        mixed = jnp.einsum("...hqk,...khd->...qhd", nn.softmax(scores), values).reshape(h.shape)
+        h += dropout(dense(config.width, config.precision)(mixed))
+        return h + dropout(FeedForward(config.feed_forward, config.precision)(h)), cache
+
+
+class Transformer(nn.Module):
+    """Tokens in, logits out. The input may also hold the token `num_tokens`: a mask, or a start."""
+
+    config: Config
+    num_tokens: int
+    length: int
+
+    @nn.compact
+    def __call__(
+        self,
+        tokens: Array,
+        context: Array,
+        time: Array | None = None,
+        train: bool = False,
+        caches: tuple[Cache, ...] | None = None,
+        start: Array | int = 0,
+    ) -> tuple[Array, tuple[Cache | None, ...]]:
+        """Returns the logits and the new caches.
+
+        Args:
+            tokens: (..., positions), the part of a sequence that begins at `start`.
+            context: (..., layers, width), the vector to add in each block.
+            time: (...), the diffusion time in [0, 1], if the process has one.
+            train: Whether to drop out.
+            caches: From `empty_caches` or an earlier call, for one sequence.
+            start: The position of the first token.
+        """
+        config, positions = self.config, start + jnp.arange(tokens.shape[-1])
+        initializer = nn.initializers.normal(0.5)
+        table = self.param("token_embedding", initializer, (self.num_tokens + 1, config.width))
+        places = self.param("position_embedding", initializer, (self.length, config.width))
+        h = nn.one_hot(tokens, len(table)) @ table + places[positions]
+        if time is not None:
+            angles = time[..., None, None] * jnp.geomspace(1, 100, _TIME_FREQUENCIES)
+            waves = jnp.concatenate([jnp.sin(angles), jnp.cos(angles)], axis=-1)
+            h += nn.Dense(config.width, name="time_embedding")(waves)
+
+        causal = config.model == "autoregressive"
+        visible = jnp.arange(self.length) <= positions[:, None] if causal else None
+        new_caches = []
+        for layer in range(config.layers):
+            h += context[..., layer, None, :]
+            h, cache = Block(config)(h, visible, train, caches[layer] if caches else None, start)
+            new_caches.append(cache)
+        logits = nn.Dense(self.num_tokens, name="output")(nn.LayerNorm()(h))
+        return logits, tuple(new_caches)
+
+
+def empty_caches(config: Config, length: int) -> tuple[Cache, ...]:
+    return (jnp.zeros((2, length, config.heads, config.width // config.heads)),) * config.layers

@@ -1,0 +1,1 @@
+"""From a table to a formula: propose, fit, refine and select."""

@@ -1,0 +1,1 @@
+"""Presets, the training step, the loop and checkpoints."""

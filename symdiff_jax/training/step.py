@@ -1,0 +1,82 @@
+"""The optimiser, and the compiled training and validation steps."""
+
+import dataclasses
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+from symdiff_jax.config import Config
+from symdiff_jax.generative.model import Model
+
+_DECAY_SHARE = 0.7  # The rate holds its peak, then falls linearly over this share of the run.
+
+
+class TrainState(NamedTuple):
+    model: Model
+    optimizer_state: Any
+
+    @classmethod
+    def create(cls, model: Model) -> "TrainState":
+        return cls(model, jax.jit(_optimizer(model.config).init)(model.variables["params"]))
+
+
+def learning_rate(config: Config, step: int, halvings: int) -> float:
+    share = min(1.0, (step + 1) / (config.warmup_steps + 1))
+    if config.decay_steps:
+        share = min(share, (1 - step / config.decay_steps) / _DECAY_SHARE)
+    return config.learning_rate * share / 2**halvings
+
+
+@functools.partial(jax.jit, donate_argnums=0)
+def train_step(state: TrainState, batch: Any, step: int, rate: float) -> tuple[TrainState, Array]:
+    """One update. The noise depends on the seed and the step alone, so a run resumes exactly."""
+    model, params = state.model, state.model.variables["params"]
+    key = jax.random.fold_in(jax.random.key(model.config.seed), step)
+
+    def with_variables(**changes: Any) -> Model:
+        return dataclasses.replace(model, variables=model.variables | changes)
+
+    def mean_loss(params: Any) -> tuple[Array, Any]:
+        losses, statistics = with_variables(params=params).loss(key, batch, train=True)
+        return losses.mean(), statistics
+
+    (loss, statistics), gradients = jax.value_and_grad(mean_loss, has_aux=True)(params)
+    updates, optimizer_state = _optimizer(model.config).update(gradients, state.optimizer_state, params)
+    params = jax.tree.map(lambda param, update: param + rate * update, params, updates)
+    return TrainState(with_variables(params=params, **statistics), optimizer_state), loss
+
+
+@jax.jit
+def validation_step(model: Model, batch: Any, index: int) -> Array:
+    """The summed loss of a batch, under the same noise every time."""
+    return jnp.sum(model.loss(jax.random.key(index), batch, train=False)[0])
+
+
+def _optimizer(config: Config) -> optax.GradientTransformation:
+    """Updates for a learning rate of 1."""
+    if config.optimizer == "adamw":
+        inner = optax.adamw(1.0, weight_decay=config.weight_decay)
+    else:
+        inner = optax.contrib.muon(
+            1.0,
+            weight_decay=config.weight_decay,
+            consistent_rms=0.2,
+            adam_b2=0.99,
+            muon_weight_dimension_numbers=_hidden_matrices,
+        )
+    return optax.chain(optax.clip_by_global_norm(config.clip_norm), inner)
+
+
+def _hidden_matrices(params: Any) -> Any:
+    """Muon suits hidden layers. Embeddings, outputs and vectors fall to Adam."""
+
+    def label(path: Any, param: Array) -> Any:
+        name = jax.tree_util.keystr(path)
+        hidden = param.ndim == 2 and "embedding" not in name and "output" not in name
+        return optax.contrib.MuonDimensionNumbers() if hidden else None
+
+    return jax.tree.map_with_path(label, params)
