@@ -1,0 +1,70 @@
+"""The problems that a config trains on, split into training, validation and test."""
+
+import dataclasses
+import functools
+
+import numpy as np
+
+from symdiff_jax.config import Config
+from symdiff_jax.data import bivariate
+from symdiff_jax.data.problems import Problems, Source
+from symdiff_jax.errors import InputError
+from symdiff_jax.expressions.postfix import Vocabulary
+
+_PROBLEMS_PER_SKELETON_DRAW = 50
+_HELD_OUT_SHARE = 0.05
+_STREAM_HELD_OUT = 2**30  # A stream's training problems come after twice this many.
+
+
+@dataclasses.dataclass(frozen=True)
+class Dataset:
+    """A source whose first indices are the test set, and its next the validation set.
+
+    Attributes:
+        size: The number of problems, or 0 for an endless stream.
+    """
+
+    source: Source
+    vocabulary: Vocabulary
+    size: int
+    seed: int
+
+    @classmethod
+    def from_config(cls, config: Config) -> "Dataset":
+        size, seed = config.num_problems, config.seed
+        source: Source = bivariate.BivariateSource.from_pool(
+            seed, skeleton_draws=-(-size // _PROBLEMS_PER_SKELETON_DRAW)
+        )
+        if 0 < size < 3:
+            raise InputError(f"training needs at least 3 problems, not {size}")
+        return cls(source, bivariate.VOCABULARY, size, seed)
+
+    @property
+    def num_held_out(self) -> int:
+        """The size of the test set, and of the validation set."""
+        return max(1, round(self.size * _HELD_OUT_SHARE)) if self.size else _STREAM_HELD_OUT
+
+    @property
+    def num_training(self) -> int:
+        return self.size - 2 * self.num_held_out
+
+    def test(self, count: int) -> Problems:
+        return self.source.take(np.arange(min(count, self.num_held_out)))
+
+    def validation(self, count: int) -> Problems:
+        return self.source.take(self.num_held_out + np.arange(min(count, self.num_held_out)))
+
+    def training(self, start: int, count: int) -> Problems:
+        """Problems in the order of training, in which a fixed set is reshuffled for each epoch."""
+        places = np.arange(start, start + count)
+        if self.size:
+            epochs, places = np.divmod(places, self.num_training)
+            for epoch in np.unique(epochs):
+                order = _shuffle(self.seed, int(epoch), self.num_training)
+                places[epochs == epoch] = order[places[epochs == epoch]]
+        return self.source.take(2 * self.num_held_out + places)
+
+
+@functools.lru_cache(maxsize=2)
+def _shuffle(seed: int, epoch: int, size: int) -> np.ndarray:
+    return np.random.default_rng([seed, epoch]).permutation(size)

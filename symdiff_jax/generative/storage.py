@@ -1,0 +1,103 @@
+"""Models on disk: exported files, shipped ones and the checkpoints of a training directory."""
+
+import dataclasses
+import json
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from flax import traverse_util
+
+from symdiff_jax.config import Config
+from symdiff_jax.errors import InputError
+from symdiff_jax.expressions.postfix import Vocabulary
+from symdiff_jax.files import PathLike, replacing
+from symdiff_jax.generative.model import Model, Variables
+
+FORMAT_VERSION = 1
+SHIPPED_DIR = Path(__file__).parents[1] / "pretrained"
+_DAMAGE = (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
+
+
+def shipped_names() -> list[str]:
+    return sorted(path.stem for path in SHIPPED_DIR.glob("*.npz"))
+
+
+def load_model(checkpoint: PathLike) -> Model:
+    """Opens a shipped model by name, an exported file, or a training directory's best checkpoint."""
+    shipped = checkpoint in shipped_names()
+    path = SHIPPED_DIR / f"{checkpoint}.npz" if shipped else Path(checkpoint)
+    if not path.exists():
+        raise InputError(f"no checkpoint at {path}; the shipped ones are {', '.join(shipped_names())}")
+    try:
+        return _from_header(*(_read_directory(path) if path.is_dir() else _read_file(path)))
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        raise InputError(f"{path} is damaged, or is not a model") from error
+
+
+def export_model(model: Model, path: PathLike) -> None:
+    """Writes one NumPy archive: a JSON header, weights in float16 and statistics in float32."""
+    arrays: dict[str, Any] = {
+        name: np.asarray(array, np.float16 if name.startswith("params/") else np.float32)
+        for name, array in traverse_util.flatten_dict(model.variables, sep="/").items()
+    }
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez_compressed(file, header=json.dumps(header_of(model)), **arrays)
+
+
+def header_of(model: Model) -> dict[str, Any]:
+    """Everything but the weights."""
+    return {
+        "format_version": FORMAT_VERSION,
+        "config": dataclasses.asdict(model.config),
+        "vocabulary": dataclasses.asdict(model.vocabulary),
+    }
+
+
+def config_of(header: dict[str, Any]) -> Config:
+    if header["format_version"] > FORMAT_VERSION:
+        raise InputError("this model was saved by a newer symdiff_jax: upgrade to open it")
+    return Config(**header["config"])
+
+
+def saved_steps(folder: Path) -> list[Path]:
+    """Finished Orbax checkpoints, oldest first. One still being written has a longer name."""
+    return sorted((p for p in folder.glob("*") if p.name.isdigit()), key=lambda p: int(p.name))
+
+
+def read_header(step_dir: Path) -> dict[str, Any]:
+    return json.loads((step_dir / "header" / "metadata").read_text())
+
+
+def read_arrays(folder: Path, like: Any = None) -> Any:
+    """An Orbax item as NumPy arrays, whichever devices saved it, in the structure of `like`."""
+    import orbax.checkpoint as ocp  # Slow to import, and exported models do without it.
+
+    folder, reader = folder.resolve(), ocp.PyTreeCheckpointer()
+    structure = reader.metadata(folder).item_metadata.tree if like is None else like
+    as_numpy = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), structure)
+    return reader.restore(folder, item=like, restore_args=as_numpy)
+
+
+def _read_directory(workdir: Path) -> tuple[dict[str, Any], Variables]:
+    steps = saved_steps(workdir / "best") or saved_steps(workdir / "latest")
+    if not steps:
+        raise InputError(f"{workdir} holds no checkpoint")
+    return read_header(steps[-1]), read_arrays(steps[-1] / "variables")
+
+
+def _read_file(path: Path) -> tuple[dict[str, Any], Variables]:
+    with path.open("rb") as file:
+        arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
+    return json.loads(str(arrays.pop("header"))), traverse_util.unflatten_dict(arrays, sep="/")
+
+
+def _from_header(header: dict[str, Any], variables: Variables) -> Model:
+    config, words = config_of(header), header["vocabulary"]
+    variables = jax.device_put(jax.tree.map(lambda array: array.astype(np.float32), variables))
+    return Model(config, Vocabulary(tuple(words["tokens"]), words["length"]), variables)

@@ -1,0 +1,58 @@
+"""Trains a model. The same command resumes it.
+
+  python -m symdiff_jax.train --preset=small --noise=masked --workdir=runs/masked
+
+Every hyperparameter is a flag too: see --helpfull.
+"""
+
+import dataclasses
+import math
+import sys
+from pathlib import Path
+
+from absl.flags import FlagValues
+
+from symdiff_jax.cli import Command
+from symdiff_jax.config import PRESETS, Config
+from symdiff_jax.errors import InputError
+from symdiff_jax.files import check_output
+
+COMMAND = Command(__doc__)
+COMMAND.flag("preset", "small", "The values of all the hyperparameters.", choices=list(PRESETS))
+COMMAND.flag("workdir", "", "Where checkpoints and logs go. Required.")
+COMMAND.flag("max_steps", None, "Stop at this step of the run.", kind=int, least=1)
+COMMAND.flag("max_minutes", None, "Stop after this much time.", kind=float, least=0)
+COMMAND.flag("init_from", "", "A checkpoint whose weights start a new run.")
+COMMAND.flag("export", "", "Afterwards, write the best weights to this one small file.")
+for _field in dataclasses.fields(Config):
+    COMMAND.flag(
+        _field.name,
+        None,
+        _field.metadata["help"],
+        kind=type(_field.default),
+        choices=_field.metadata["choices"],
+        rare=_field.name not in ("model", "noise", "data", "seed"),
+    )
+
+
+def main(flags: FlagValues) -> None:
+    if not flags.workdir:
+        raise InputError("--workdir is required")
+    given = {field.name: flags[field.name].value for field in dataclasses.fields(Config)}
+    changes = {name: value for name, value in given.items() if value is not None}
+    config = dataclasses.replace(PRESETS[flags.preset], **changes)
+    if flags.export and Path(flags.export).resolve().parent != Path(flags.workdir).resolve():
+        check_output(flags.export, [config.data, flags.init_from])
+
+    from symdiff_jax.generative.storage import export_model, load_model
+    from symdiff_jax.training.loop import train
+
+    minutes = math.inf if flags.max_minutes is None else flags.max_minutes
+    progress = train(config, flags.workdir, flags.max_steps or math.inf, minutes, flags.init_from)
+    print(f"step {progress.step}, best validation loss {progress.best_saved_loss:.4f}")
+    if flags.export:
+        export_model(load_model(flags.workdir), flags.export)
+
+
+if __name__ == "__main__":
+    sys.exit(COMMAND.run(main))
