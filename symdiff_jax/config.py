@@ -61,6 +61,10 @@ class Config:
                 raise InputError(f"{field.name} must be positive")
         if self.width % self.heads:
             raise InputError(f"width ({self.width}) must be a multiple of heads ({self.heads})")
+        if (self.encoder == "variables") != (self.distribution == "general"):
+            raise InputError("the general distribution and the variables encoder go together")
+        if self.distribution == "general" and (self.data or self.encoder_width % self.heads):
+            raise InputError("the general distribution takes no data, and heads must divide encoder_width")
         if self.dropout >= 1:
             raise InputError("dropout must be below 1")
         if not (self.epoch_steps or self.num_problems or self.data):
@@ -96,4 +100,15 @@ _SMALL = Config(
     plateau_patience=0,
     stop_patience=0,
 )
-PRESETS = {"paper": Config(), "small": _SMALL}
+_GENERAL = dataclasses.replace(
+    _SMALL,
+    noise="masked",
+    distribution="general",
+    encoder="variables",
+    encoder_width=144,
+    encoder_layers=3,
+    sampling_steps=5,
+    learning_rate=3e-3,
+    decay_steps=10_000,
+)
+PRESETS = {"paper": Config(), "small": _SMALL, "general": _GENERAL}

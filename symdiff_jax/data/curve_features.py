@@ -10,7 +10,7 @@ import numpy as np
 from symdiff_jax.compiled import helper, hot, kernel
 from symdiff_jax.data.bivariate import X_RANGE
 from symdiff_jax.data.problems import Problems
-from symdiff_jax.linalg import regress
+from symdiff_jax.linalg import chebyshev, regress
 
 _GRID = 48
 _DEGREE = 14
@@ -52,8 +52,8 @@ def _describe(u: np.ndarray, y: np.ndarray, out: np.ndarray) -> None:
 
     # An additive fit lets each variable's curve be seen without the other's.
     basis = np.empty((2 * _DEGREE + 3, len(y)))
-    _chebyshev(first, basis[: _DEGREE + 1])
-    _chebyshev(second, basis[_DEGREE + 1 : -1])
+    chebyshev(first, basis[: _DEGREE + 1])
+    chebyshev(second, basis[_DEGREE + 1 : -1])
     _put(basis[-1], 0, z)
     coefficients, residuals = regress(basis)
     along_first, along_second = z.copy(), z.copy()
@@ -121,7 +121,7 @@ def _describe_curve(t: np.ndarray, v: np.ndarray, order: np.ndarray, out: np.nda
     at = _put_logs(out, _put_logs(out, at, bends / 10), (phases[1:] - phases[:-1]) * 5)
 
     basis = np.empty((_DEGREE + 4, count))
-    _chebyshev(t, basis[: _DEGREE + 1])
+    chebyshev(t, basis[: _DEGREE + 1])
     for i in range(count):
         basis[-3, i], basis[-2, i] = np.log(t[i] ** 2 + 1e-6), 1 / t[i] if t[i] else 0.0
     _put(basis[-1], 0, v)
@@ -201,15 +201,6 @@ def _roughness(t: np.ndarray, v: np.ndarray, order: np.ndarray) -> float:
     for i in range(1, len(t) - 1):
         total += np.log(_off_chord(t, v, order[i - 1], order[i], order[i + 1]) + 1e-9)
     return np.exp(total / (len(t) - 2))
-
-
-@hot
-def _chebyshev(t: np.ndarray, basis: np.ndarray) -> None:
-    for i in range(len(t)):
-        basis[0, i], basis[1, i] = 1.0, t[i]
-    for k in range(2, len(basis)):
-        for i in range(len(t)):
-            basis[k, i] = 2 * t[i] * basis[k - 1, i] - basis[k - 2, i]
 
 
 @hot

@@ -6,8 +6,9 @@ import functools
 import numpy as np
 
 from symdiff_jax.config import Config
-from symdiff_jax.data import bivariate
+from symdiff_jax.data import bivariate, general
 from symdiff_jax.data.problems import Problems, Source
+from symdiff_jax.data.symbolicgpt import read_records
 from symdiff_jax.errors import InputError
 from symdiff_jax.expressions.postfix import Vocabulary
 
@@ -32,12 +33,22 @@ class Dataset:
     @classmethod
     def from_config(cls, config: Config) -> "Dataset":
         size, seed = config.num_problems, config.seed
-        source: Source = bivariate.BivariateSource.from_pool(
-            seed, skeleton_draws=-(-size // _PROBLEMS_PER_SKELETON_DRAW)
-        )
-        if 0 < size < 3:
+        source: Source
+        vocabulary = bivariate.VOCABULARY
+        if config.data:
+            records = read_records(config.data)
+            covered = [vocabulary.covers(skeleton) for skeleton in records.problems.skeletons]
+            records.report(outside_vocabulary=covered.count(False))
+            usable = np.random.default_rng(seed).permutation(np.flatnonzero(covered))
+            source, size = records.problems.take(usable), len(usable)
+        elif config.distribution == "general":
+            source, vocabulary = general.GeneralSource(seed), general.VOCABULARY
+        else:
+            draws = -(-size // _PROBLEMS_PER_SKELETON_DRAW)
+            source = bivariate.BivariateSource.from_pool(seed, skeleton_draws=draws)
+        if size < 3 and (size or config.data):
             raise InputError(f"training needs at least 3 problems, not {size}")
-        return cls(source, bivariate.VOCABULARY, size, seed)
+        return cls(source, vocabulary, size, seed)
 
     @property
     def num_held_out(self) -> int:

@@ -123,10 +123,11 @@ def backward(
     values: np.ndarray,
     adjoints: np.ndarray,
     jacobian: np.ndarray,
+    num_slots: int,
 ) -> None:
     """After `forward`, writes the derivative in constant k to row `slots[k]` of `jacobian`.
 
-    A slot of -1 skips that constant. The last node's row of `adjoints` must hold a weight for each
+    Only the slots from 0 up to `num_slots` are written. The last node's row of `adjoints` must hold a weight for each
     point, which scales the derivatives.
     """
     length, num_variables = len(program.opcodes), len(columns) // 2
@@ -141,7 +142,7 @@ def backward(
                     a, b = values[left], values[right]
                     apply_slope(2 * opcode + side, a, b, value, upstream, adjoints[operand])
         for k in range(first, program.first_constant[node + 1]):
-            if slots[k] < 0:
+            if not 0 <= slots[k] < num_slots:
                 continue
             out = jacobian[slots[k]]
             if opcode == CONSTANT:
@@ -171,7 +172,7 @@ def _evaluate(opcodes: np.ndarray, population: np.ndarray, x: np.ndarray, order:
         for member in range(len(population)):
             result = values[forward(program, population[member], columns, values)]
             if order:
-                backward(program, slots, columns, values, adjoints, jacobian)
+                backward(program, slots, columns, values, adjoints, jacobian, len(slots))
             for k in range(out.shape[1]):
                 source, target = jacobian[k - 1] if k else result, out[member, k, start:]
                 for i in range(size):

@@ -20,7 +20,7 @@ class Autoregression:
 
     def loss(self, decoder: Decoder, key: Array, tokens: Array) -> Array:
         """The negative log-likelihood, in nats a formula."""
-        logits, _ = decoder(jnp.insert(tokens[:, :-1], 0, self.num_tokens, axis=1))
+        logits = decoder(jnp.insert(tokens[:, :-1], 0, self.num_tokens, axis=1)).logits
         return cross_entropy(logits, tokens).sum(axis=-1)
 
     def sample(self, decoder: Decoder, key: Array, sampling: Sampling) -> Trajectory:
@@ -32,7 +32,7 @@ class Autoregression:
 
         def step(carry: Any, inputs: tuple[Array, Array]) -> tuple[Any, tuple[Array, Array]]:
             (previous, state, caches), (position, chance) = carry, inputs
-            (logits,), caches = decoder(previous[None], caches=caches, start=position)
+            (logits,), _, caches = decoder(previous[None], caches=caches, start=position)
             allowed = sampling.allowed[position]
             if grammar:
                 allowed &= can_finish[position, state][grammar.kinds]

@@ -30,7 +30,7 @@ class MaskedDiffusion:
         batch, length = tokens.shape
         counts = jnp.ceil(spread_times(count_key, batch) * length)
         hidden = _ranks(jax.random.uniform(order_key, tokens.shape)) < counts[:, None]
-        logits, _ = decoder(jnp.where(hidden, self.num_tokens, tokens))
+        logits = decoder(jnp.where(hidden, self.num_tokens, tokens)).logits
         return (cross_entropy(logits, tokens) * hidden).sum(axis=-1) * length / counts
 
     def sample(self, decoder: Decoder, key: Array, sampling: Sampling) -> Trajectory:
@@ -44,7 +44,7 @@ class MaskedDiffusion:
         def step(tokens: Array, inputs: tuple[Array, Array]) -> tuple[Array, Array]:
             key, index = inputs
             hidden, revealed = tokens == self.num_tokens, jax.nn.one_hot(tokens, self.num_tokens) > 0
-            logits, _ = decoder(tokens)
+            logits = decoder(tokens).logits
             allowed = jnp.where(hidden[:, None], sampling.allowed, revealed)
             clean = dataclasses.replace(sampling, allowed=allowed).draw(key, logits)
             tokens = jnp.where(hidden & (reveal_step <= index), clean, tokens)

@@ -10,18 +10,21 @@ import numpy as np
 from jax import Array
 
 from symdiff_jax.config import Config
+from symdiff_jax.data.constant_classes import constant_classes
 from symdiff_jax.data.problems import Problems
 from symdiff_jax.expressions.postfix import Vocabulary
 from symdiff_jax.generative.autoregressive import Autoregression
 from symdiff_jax.generative.grammar import Grammar
 from symdiff_jax.generative.masked import MaskedDiffusion
-from symdiff_jax.generative.process import Process, Sampling, Trajectory
+from symdiff_jax.generative.process import Process, Sampling, Trajectory, cross_entropy
 from symdiff_jax.generative.uniform import UniformDiffusion
 from symdiff_jax.networks.encoders import ENCODERS
-from symdiff_jax.networks.network import Network
+from symdiff_jax.networks.network import Context, Network
+from symdiff_jax.networks.transformer import Decoded
 
 Variables = dict[str, Any]
 NOISES = {"uniform": UniformDiffusion, "masked": MaskedDiffusion}
+_COEFFICIENT_WEIGHT = 0.4
 
 
 @jax.tree_util.register_dataclass
@@ -46,6 +49,11 @@ class Model:
         kind = Autoregression if self.config.model == "autoregressive" else NOISES[self.config.noise]
         return kind(self.config, len(self.vocabulary))
 
+    @property
+    def predicts_constants(self) -> bool:
+        config = self.config
+        return (config.encoder, config.model, config.noise) == ("variables", "diffusion", "masked")
+
     def features(self, problems: Problems) -> Any:
         """What the encoder reads, computed on the host."""
         return ENCODERS[self.config.encoder].features(problems)
@@ -53,7 +61,8 @@ class Model:
     def batch(self, problems: Problems) -> dict[str, Any]:
         """What `loss` reads."""
         tokens = np.array([self.vocabulary.encode(skeleton) for skeleton in problems.skeletons])
-        return {"features": self.features(problems), "tokens": tokens.astype(np.int32)}
+        batch = {"features": self.features(problems), "tokens": tokens.astype(np.int32)}
+        return batch | constant_classes(problems) if self.predicts_constants else batch
 
     def loss(self, key: Array, batch: dict[str, Any], train: bool) -> tuple[Array, Variables]:
         """The loss of each problem, and the updated BatchNorm statistics."""
@@ -69,19 +78,38 @@ class Model:
         )
 
     def _losses(self, network: Network, key: Array, batch: dict[str, Any], train: bool) -> Array:
-        context = network.encode(batch["features"], train)
-        decoder = functools.partial(network.decode, context=context, train=train)
-        return self.process.loss(decoder, key, batch["tokens"])
+        context, passes = network.encode(batch["features"], train), []
+
+        def decoder(tokens: Array, **options: Any) -> Decoded:
+            passes.append((tokens, network.decode(tokens, context, train=train, **options)))
+            return passes[-1][1]
+
+        losses = self.process.loss(decoder, key, batch["tokens"])
+        if not self.predicts_constants:
+            return losses
+        # The same pass predicts the constants of the leaves that the noise left in view.
+        (noisy, decoded), places = passes[0], batch["places"]
+        coefficients, exponents = network.constants(decoded.states, places, context)
+        of_leaves = _COEFFICIENT_WEIGHT * cross_entropy(coefficients, batch["coefficients"])
+        of_leaves += cross_entropy(exponents, batch["exponents"]).sum(axis=-1)
+        in_view = jnp.take_along_axis(noisy == batch["tokens"], places, axis=1)
+        return losses + (of_leaves * in_view).sum(axis=-1)
 
     @jax.jit
-    def encode(self, features: Any) -> Any:
+    def encode(self, features: Any) -> Context:
         """The context that `sample` needs, for each problem."""
         return self._apply("encode", features)
+
+    @jax.jit
+    def constants(self, context: Context, tokens: Array, places: Array) -> tuple[Array, Array]:
+        """Logits of the classes in `constant_classes`, for one problem's finished sequences."""
+        states = self._apply("decode", tokens, context).states
+        return self._apply("constants", states, places, context)
 
     @functools.partial(jax.jit, static_argnames=("steps", "grammar", "trajectory"))
     def sample(
         self,
-        context: Any,
+        context: Context,
         seeds: Array,
         temperatures: Array,
         allowed: Array,
@@ -90,27 +118,26 @@ class Model:
         grammar: bool = True,
         trajectory: bool = False,
     ) -> Any:
-        """Token ids as (problems, candidates, length), or their whole `Trajectory`.
+        """Token ids as (samples, length), or their whole `Trajectory`.
 
         Args:
-            context: From `encode`.
-            seeds: (problems, candidates) integers. A sample does not depend on its batch.
-            temperatures: (problems, candidates).
-            allowed: (problems, candidates, length, tokens): see `Sampling`.
+            context: A row of `encode`'s result for each sample.
+            seeds: An integer for each. A sample does not depend on its batch.
+            temperatures: One for each.
+            allowed: (samples, length, tokens): see `Sampling`.
             steps: Network calls, for diffusion.
             grammar: Whether to write valid postfix only.
             trajectory: Whether to return every step.
         """
 
-        def sample_one(context: Any, seed: Array, temperature: Array, allowed: Array) -> Trajectory:
+        def sample_one(context: Context, seed: Array, temperature: Array, allowed: Array) -> Trajectory:
             rules = Grammar(self.vocabulary) if grammar else None
             decoder = functools.partial(self._apply, "decode", context=context)
             sampling = Sampling(allowed, temperature, steps, rules)
             return self.process.sample(decoder, jax.random.key(seed), sampling)
 
-        over_candidates = jax.vmap(sample_one, in_axes=(None, 0, 0, 0))
-        paths = jax.vmap(over_candidates)(context, seeds, temperatures, jnp.asarray(allowed))
-        return paths if trajectory else paths.tokens[:, :, -1]
+        paths = jax.vmap(sample_one)(context, seeds, temperatures, allowed)
+        return paths if trajectory else paths.tokens[:, -1]
 
     def _apply(self, method: str, *args: Any, **kwargs: Any) -> Any:
         """Inference is in float32, which is fast on every CPU."""

@@ -9,9 +9,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from symdiff_jax.generative.grammar import FORBIDDEN, Grammar, categorical
+from symdiff_jax.networks.transformer import Decoded
 
 # The network with its weights and the encoded points bound: see `Transformer.__call__`.
-Decoder = Callable[..., tuple[Array, Any]]
+Decoder = Callable[..., Decoded]
 _COLDEST = 0.01
 
 
@@ -69,6 +70,7 @@ class Process(Protocol):
 
 
 def cross_entropy(logits: Array, tokens: Array) -> Array:
+    """A token of -1 costs nothing."""
     return -(jax.nn.log_softmax(logits) * jax.nn.one_hot(tokens, logits.shape[-1])).sum(axis=-1)
 
 

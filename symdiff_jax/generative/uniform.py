@@ -38,7 +38,7 @@ class UniformDiffusion:
         t = jnp.ceil(spread_times(time_key, len(tokens)) * timesteps).astype(int)
         keep_s, keep_t, x_0 = keeps[t - 1, None], keeps[t, None], self._one_hot(tokens)
         noisy = d3pm.add_noise(noise_key, x_0, keep_t)
-        logits, _ = decoder(noisy, time=t / timesteps)
+        logits = decoder(noisy, time=t / timesteps).logits
         losses = cross_entropy(logits, tokens)
         if self.config.loss == "hybrid":
             bound = d3pm.variational_loss(logits, self._one_hot(noisy), x_0, keep_s, keep_t)
@@ -52,7 +52,7 @@ class UniformDiffusion:
         def step(tokens: Array, inputs: tuple[Array, ...]) -> tuple[Array, Array]:
             key, time, keep_s, keep_t = inputs
             clean_key, reverse_key = jax.random.split(key)
-            (logits, _), x_t = decoder(tokens, time=time), self._one_hot(tokens)
+            logits, x_t = decoder(tokens, time=time).logits, self._one_hot(tokens)
             if self.config.loss == "hybrid":
                 logits = d3pm.equation_3_logits(logits, x_t, keep_t)
             x_0 = self._one_hot(sampling.draw(clean_key, logits))

@@ -1,15 +1,46 @@
 """An encoder and the transformer, as separate submodules so that points are encoded only once."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 from jax import Array
 
 from symdiff_jax.config import Config
+from symdiff_jax.data.constant_classes import COEFFICIENTS, EXPONENTS
 from symdiff_jax.expressions.postfix import Vocabulary
 from symdiff_jax.networks.encoders import ENCODERS
 from symdiff_jax.networks.layers import dense
-from symdiff_jax.networks.transformer import Transformer
+from symdiff_jax.networks.transformer import Decoded, Transformer
+
+_PAIRING_WIDTH = 64
+
+
+class Context(NamedTuple):
+    """An encoded problem.
+
+    Attributes:
+        blocks: (..., layers, width), the encoder's vector through each block's own projection.
+        variables: (..., variables, encoder width), from an encoder that has a state for each.
+    """
+
+    blocks: Array
+    variables: Array | None
+
+
+class ConstantHead(nn.Module):
+    """Logits for each leaf's coefficient, and for its exponent of each variable."""
+
+    config: Config
+
+    @nn.compact
+    def __call__(self, leaves: Array, variables: Array) -> tuple[Array, Array]:
+        dtype, width = self.config.precision, _PAIRING_WIDTH
+        of_leaf = dense(2 * width, dtype)(leaves)[..., :, None, :]
+        of_variable = dense(2 * width, dtype)(variables)[..., None, :, :]
+        paired = of_leaf[..., :width] * of_variable[..., :width]
+        paired = nn.relu(paired + of_leaf[..., width:] + of_variable[..., width:])
+        coefficients = dense(len(COEFFICIENTS), dtype, "coefficient_output")(leaves)
+        return coefficients, dense(len(EXPONENTS), dtype, "exponent_output")(paired)
 
 
 class Network(nn.Module):
@@ -21,12 +52,18 @@ class Network(nn.Module):
         self.encoder = ENCODERS[config.encoder](config)
         self.projections = dense(config.layers * config.width, config.precision)
         self.transformer = Transformer(config, len(self.vocabulary), self.vocabulary.length)
+        self.constant_head = ConstantHead(config)
 
-    def encode(self, features: Array, train: bool = False) -> Array:
-        """The encoder's vector through each block's own projection: (..., layers, width)."""
-        projected = self.projections(self.encoder(features, train))
-        return projected.reshape(*projected.shape[:-1], self.config.layers, -1)
+    def encode(self, features: Any, train: bool = False) -> Context:
+        vector, variables = self.encoder(features, train)
+        projected = self.projections(vector)
+        return Context(projected.reshape(*vector.shape[:-1], self.config.layers, -1), variables)
 
-    def decode(self, tokens: Array, context: Array, **options: Any) -> Any:
+    def decode(self, tokens: Array, context: Context, **options: Any) -> Decoded:
         """See `Transformer.__call__`."""
-        return self.transformer(tokens, context, **options)
+        return self.transformer(tokens, context.blocks, **options)
+
+    def constants(self, states: Array, places: Array, context: Context) -> tuple[Array, Array]:
+        """`ConstantHead`'s logits for the leaves at `places`, from the transformer's states."""
+        leaves = nn.one_hot(places, states.shape[-2]) @ states
+        return self.constant_head(leaves, context.variables)

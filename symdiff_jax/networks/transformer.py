@@ -1,5 +1,7 @@
 """The one transformer. Diffusion runs it unmasked with a time; autoregression runs it causally."""
 
+from typing import Any, NamedTuple
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -10,21 +12,29 @@ from symdiff_jax.networks.layers import FeedForward, dense
 
 # Keys and values of the positions so far, in one block: (2, length, heads, head width).
 Cache = Array
+UNSEEN = -1e30  # The attention bias that hides a position.
 _TIME_FREQUENCIES = 16
+
+
+class Decoded(NamedTuple):
+    logits: Array
+    states: Array
+    caches: tuple[Cache | None, ...]
 
 
 class Block(nn.Module):
     """Pre-norm self-attention and MLP, on (..., positions, width)."""
 
     config: Config
+    feed_forward: int
 
     @nn.compact
     def __call__(
-        self, h: Array, visible: Array | None, train: bool, cache: Cache | None, start: Array | int
+        self, h: Array, bias: Array | None, train: bool, cache: Cache | None = None, start: Any = 0
     ) -> tuple[Array, Cache | None]:
-        config = self.config
+        config, width = self.config, h.shape[-1]
         dropout = nn.Dropout(config.dropout, deterministic=not train)
-        projected = dense(3 * config.width, config.precision)(nn.LayerNorm()(h))
+        projected = dense(3 * width, config.precision)(nn.LayerNorm()(h))
         queries, keys, values = (
             part.reshape(*h.shape[:-1], config.heads, -1) for part in jnp.split(projected, 3, -1)
         )
@@ -32,11 +42,11 @@ class Block(nn.Module):
             cache = jax.lax.dynamic_update_slice_in_dim(cache, jnp.stack([keys, values]), start, 1)
             keys, values = cache
         scores = jnp.einsum("...qhd,...khd->...hqk", queries * queries.shape[-1] ** -0.5, keys)
-        if visible is not None:
-            scores = jnp.where(visible, scores, -1e30)
+        if bias is not None:
+            scores += bias
         mixed = jnp.einsum("...hqk,...khd->...qhd", nn.softmax(scores), values).reshape(h.shape)
-        h += dropout(dense(config.width, config.precision)(mixed))
-        return h + dropout(FeedForward(config.feed_forward, config.precision)(h)), cache
+        h += dropout(dense(width, config.precision)(mixed))
+        return h + dropout(FeedForward(self.feed_forward, config.precision)(h)), cache
 
 
 class Transformer(nn.Module):
@@ -55,8 +65,8 @@ class Transformer(nn.Module):
         train: bool = False,
         caches: tuple[Cache, ...] | None = None,
         start: Array | int = 0,
-    ) -> tuple[Array, tuple[Cache | None, ...]]:
-        """Returns the logits and the new caches.
+    ) -> Decoded:
+        """Reads a sequence, or with caches a part of one.
 
         Args:
             tokens: (..., positions), the part of a sequence that begins at `start`.
@@ -76,15 +86,16 @@ class Transformer(nn.Module):
             waves = jnp.concatenate([jnp.sin(angles), jnp.cos(angles)], axis=-1)
             h += nn.Dense(config.width, name="time_embedding")(waves)
 
-        causal = config.model == "autoregressive"
-        visible = jnp.arange(self.length) <= positions[:, None] if causal else None
+        causal = jnp.where(jnp.arange(self.length) <= positions[:, None], 0.0, UNSEEN)
+        bias = causal if config.model == "autoregressive" else None
         new_caches = []
         for layer in range(config.layers):
             h += context[..., layer, None, :]
-            h, cache = Block(config)(h, visible, train, caches[layer] if caches else None, start)
+            block = Block(config, config.feed_forward)
+            h, cache = block(h, bias, train, caches[layer] if caches else None, start)
             new_caches.append(cache)
-        logits = nn.Dense(self.num_tokens, name="output")(nn.LayerNorm()(h))
-        return logits, tuple(new_caches)
+        h = nn.LayerNorm()(h)
+        return Decoded(nn.Dense(self.num_tokens, name="output")(h), h, tuple(new_caches))
 
 
 def empty_caches(config: Config, length: int) -> tuple[Cache, ...]:

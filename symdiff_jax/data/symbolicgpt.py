@@ -1,0 +1,111 @@
+"""SymbolicGPT's JSON Lines: `X` (points x variables), `Y`, `Skeleton` and `EQ` in each record."""
+
+import collections
+import dataclasses
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from symdiff_jax.data.problems import Problems
+from symdiff_jax.errors import InputError
+from symdiff_jax.expressions.evaluator import evaluate
+from symdiff_jax.expressions.infix import to_compact_infix
+from symdiff_jax.expressions.parsing import parse_infix
+from symdiff_jax.expressions.postfix import MAX_VARIABLES, Skeleton, is_valid
+from symdiff_jax.files import PathLike
+
+_CLIPPED_AT = 5000
+_AGREEMENT = 1e-2  # The files round X, Y and the constants.
+
+
+@dataclasses.dataclass(frozen=True)
+class Records:
+    """A file's usable problems, and what became of every record.
+
+    Attributes:
+        problems: The usable records. Their constants belong to `equations`, not to the skeletons.
+        equations: Each problem's `EQ` as a skeleton, which is empty if the record has none.
+        skipped: For every record in the file, why it is unusable, or None.
+    """
+
+    problems: Problems
+    equations: list[Skeleton]
+    skipped: list[str | None]
+
+    def report(self, outside_vocabulary: int = 0) -> None:
+        reasons = collections.Counter(filter(None, self.skipped))
+        reasons += collections.Counter({"outside the model's vocabulary": outside_vocabulary})
+        if reasons:
+            print(f"skipped {_summary(reasons, len(self.skipped))}", file=sys.stderr)
+
+
+def read_records(path: PathLike, limit: int | None = None) -> Records:
+    """Reads the first `limit` records of a file, or of a folder of `.json` and `.jsonl` files."""
+    usable, skipped = [], list[str | None]()
+    for line in _lines(Path(path)):
+        if len(skipped) == limit:
+            break
+        try:
+            usable.append(_parse(line))
+            skipped.append(None)
+        except InputError as error:
+            skipped.append(str(error))
+    if not usable:
+        reasons = collections.Counter(filter(None, skipped))
+        raise InputError(f"{path} has no usable record: skipped {_summary(reasons, len(skipped))}")
+    points, skeletons, equations, constants = zip(*usable, strict=True)
+    return Records(Problems.stack(points, skeletons, constants), list(equations), skipped)
+
+
+def format_records(problems: Problems) -> Iterator[str]:
+    for k, skeleton in enumerate(problems.skeletons):
+        x, y = problems.points(k)
+        equation = to_compact_infix(skeleton, problems.constants[k], len(x))
+        shape = to_compact_infix(skeleton, problems.constants[k], len(x), hide_constants=True)
+        yield json.dumps({"X": x.T.tolist(), "Y": y.tolist(), "EQ": equation, "Skeleton": shape})
+
+
+def _lines(path: Path) -> Iterator[bytes]:
+    for file in sorted(path.glob("*.json*")) if path.is_dir() else [path]:
+        with file.open("rb") as lines:
+            yield from (line for line in lines if line.strip())
+
+
+def _parse(line: bytes) -> tuple[tuple[np.ndarray, np.ndarray], Skeleton, Skeleton, np.ndarray]:
+    try:
+        record = json.loads(line)
+        x, y = np.array(record["X"], float, ndmin=1), np.array(record["Y"], float, ndmin=1)
+        x, texts = x.reshape(len(x), -1).T, (record["Skeleton"], record.get("EQ"))
+    except (ValueError, TypeError, KeyError, RecursionError, OverflowError) as error:
+        raise InputError("not a JSON record with X, Y and Skeleton") from error
+    if y.shape != x.shape[1:] or not 0 < len(x) <= MAX_VARIABLES:
+        raise InputError("X and Y of unusable shapes")
+    if not (np.isfinite(x).all() and np.isfinite(y).all()):
+        raise InputError("values that are not finite")
+    skeleton = _formula(texts[0], "Skeleton", len(x))[0]
+    if texts[1] is None:
+        return (x, y), skeleton, (), np.empty(0)
+    equation, constants = _formula(texts[1], "EQ", len(x))
+    with np.errstate(invalid="ignore"):
+        close = np.abs(evaluate(equation, constants, x) - y) <= _AGREEMENT * (1 + np.abs(y))
+    if np.mean(close) < 0.98 or (~close & (np.abs(y) == _CLIPPED_AT)).any():
+        raise InputError("a Y that contradicts EQ")
+    return (x, y), skeleton, equation, constants
+
+
+def _formula(text: object, field: str, num_variables: int) -> tuple[Skeleton, np.ndarray]:
+    try:
+        skeleton, constants = parse_infix(str(text))
+    except InputError as error:
+        raise InputError(f"an unreadable {field}") from error
+    if not is_valid(skeleton, num_variables):
+        raise InputError(f"a variable in {field} that X lacks")
+    return skeleton, np.array(constants)
+
+
+def _summary(reasons: collections.Counter[str], total: int) -> str:
+    details = "; ".join(f"{count}: {reason}" for reason, count in reasons.most_common())
+    return f"{reasons.total()} of {total} records" + (f" ({details})" if details else "")

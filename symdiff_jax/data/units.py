@@ -1,0 +1,26 @@
+"""Natural units, in which every column has a typical size of 1. Models and the search work in them."""
+
+import numpy as np
+
+from symdiff_jax.expressions.terms import Factor, Sum, Term
+
+
+def typical_sizes(columns: np.ndarray) -> np.ndarray:
+    """The geometric mean of each row's non-zero magnitudes, negated for a row that is never positive."""
+    nonzero = columns != 0
+    logs = np.log(np.abs(np.where(nonzero, columns, 1.0)))
+    sizes = np.exp(logs.sum(axis=-1) / np.maximum(nonzero.sum(axis=-1), 1))
+    return np.where(columns.max(axis=-1) > 0, sizes, -sizes)
+
+
+def in_units(formula: Sum, x_sizes: np.ndarray, y_size: float = 1.0) -> Sum:
+    """The formula for columns `x * x_sizes` and a target `y * y_size`. The sizes are positive."""
+    with np.errstate(over="ignore", under="ignore"):
+        return tuple(
+            Term(
+                float(coefficient * np.exp(np.log(y_size) - np.log(x_sizes) @ exponents)),
+                exponents,
+                tuple(Factor(name, in_units(inner, x_sizes), power) for name, inner, power in factors),
+            )
+            for coefficient, exponents, factors in formula
+        )

@@ -1,0 +1,55 @@
+"""How many nats it takes to write a formula down, apart from the digits of its free constants."""
+
+import math
+from typing import NamedTuple
+
+from symdiff_jax.expressions.terms import Sum
+
+# The exponents that can be named outright. Rarer ones take longer to name.
+SIMPLE_EXPONENTS = (
+    {sign * k / n: 5.0 for n in (3, 4) for k in range(1, 2 * n) for sign in (1, -1)}
+    | {k / 2: 5.5 if k % 2 else 5.0 for k in range(-7, 8)}
+    | {float(k): 5.0 if abs(k) < 7 else 6.5 for k in range(-12, 13)}
+    | {0.0: 0.0, 1.0: 0.7, -1.0: 1.2, 2.0: 1.8, -2.0: 2.3, 0.5: 2.5, -0.5: 2.8, 3.0: 3.0}
+    | {-3.0: 3.5, 4.0: 3.8, -4.0: 4.2, 1.5: 4.0, -1.5: 4.2}
+)
+FREE_EXPONENT = 3.0
+_TERM = 1.0
+_FUNCTIONS = {"": 1.5, "exp": 2.5, "ln": 3.0, "sin": 3.5, "cos": 3.5}
+_RARE_FUNCTION = 4.5
+_USUAL_CONSTANT = 4.0
+
+
+class Complexity(NamedTuple):
+    nats: float
+    free_constants: int
+
+    @property
+    def total(self) -> float:
+        """One figure to rank by, which gives each free constant a usual share of digits."""
+        return self.nats + _USUAL_CONSTANT * self.free_constants
+
+
+def complexity(formula: Sum, bracket: bool = False) -> Complexity:
+    nats, free = 0.0, len(formula) - (bracket and abs(formula[0].coefficient) == 1)
+    for _, exponents, factors in formula:
+        powers = [exponent for exponent in exponents if exponent]
+        nats += _TERM + len(powers) * variable_cost(len(exponents))
+        for function, argument, power in factors:
+            inner = complexity(argument, bracket=not function)
+            nats += inner.nats + _FUNCTIONS.get(function, _RARE_FUNCTION)
+            free += inner.free_constants
+            powers.append(power)
+        for power in powers:
+            nats += SIMPLE_EXPONENTS.get(power, FREE_EXPONENT)
+            free += power not in SIMPLE_EXPONENTS
+    return Complexity(nats, free)
+
+
+def variable_cost(num_variables: int) -> float:
+    return 0.5 + 0.5 * math.log(num_variables)
+
+
+def exponent_cost(exponent: float) -> float:
+    """Roughly what one exponent adds to `Complexity.total`."""
+    return SIMPLE_EXPONENTS.get(exponent, FREE_EXPONENT + _USUAL_CONSTANT) + bool(exponent)

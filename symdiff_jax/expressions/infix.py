@@ -1,0 +1,106 @@
+"""Writes postfix as infix: text that SymPy reads, or SymbolicGPT's compact spelling."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from symdiff_jax.expressions.operators import OPERATOR_BY_TOKEN
+from symdiff_jax.expressions.postfix import ARITIES, DIGITS, VARIABLES, Skeleton, fold
+
+_SUM, _PRODUCT, _POWER, _ATOM = range(4)
+_BINDING = {"+": _SUM, "-": _SUM, "*": _PRODUCT, "/": _PRODUCT, "**": _POWER}
+
+
+class _Text(NamedTuple):
+    text: str
+    binding: int = _ATOM
+
+    def within(self, binding: int) -> str:
+        return self.text if self.binding >= binding else f"({self.text})"
+
+
+def to_infix(
+    skeleton: Skeleton,
+    constants: Sequence[float],
+    names: Sequence[str] = VARIABLES,
+    number: Callable[[int, float], str] = lambda _, value: repr(value),
+) -> str:
+    """What the formula computes, as SymPy would read it.
+
+    Args:
+        skeleton: Valid postfix.
+        constants: Its constants.
+        names: What to write for each variable.
+        number: Writes a constant, given its index and value. By default it does so in full.
+    """
+
+    def call(token: str, operand: _Text) -> _Text:
+        spelling = OPERATOR_BY_TOKEN[token].spelling
+        return _Text(re.sub(r"\ba\b", lambda _: operand.text, spelling))
+
+    return _write(skeleton, constants, names, number, call, tidy=True)
+
+
+def to_compact_infix(
+    skeleton: Skeleton, constants: Sequence[float], num_variables: int, hide_constants: bool = False
+) -> str:
+    """SymbolicGPT's spelling, which `parse_infix` reads back: functions keep their tokens' names."""
+
+    def number(_: int, value: float) -> str:
+        return "C" if hide_constants else repr(value)
+
+    def call(token: str, operand: _Text) -> _Text:
+        return _Text(f"{token}({operand.text})")
+
+    return _write(skeleton, constants, VARIABLES[:num_variables], number, call, tidy=False)
+
+
+def _write(
+    skeleton: Skeleton,
+    constants: Sequence[float],
+    names: Sequence[str],
+    number: Callable[[int, float], str],
+    call: Callable[[str, _Text], _Text],
+    tidy: bool,
+) -> str:
+    """With `tidy`, sums have spaces, `a + -b` is `a - b` and a factor of 1 is left out."""
+    numbered = iter(enumerate(map(float, constants)))
+
+    def constant(index: int, value: float) -> _Text:
+        text = number(index, value)
+        return _Text(text, _PRODUCT if text.startswith("-") or re.search("[*/]", text) else _ATOM)
+
+    def binary(token: str, left: _Text, right: _Text) -> _Text:
+        binding = _BINDING[token]
+        if tidy and token == "*" and left.text in ("1", "-1") and not right.text.startswith("-"):
+            return _Text(left.text[:-1] + right.within(_PRODUCT), _PRODUCT)
+        if token == "**":
+            return _Text(f"{left.within(_ATOM)}**{right.within(_ATOM)}", binding)
+        a, b = left.within(binding), right.within(binding + 1)
+        if tidy and token == "+" and b.startswith("-"):
+            token, b = "-", b[1:]
+        return _Text(f"{a} {token} {b}" if tidy and binding == _SUM else a + token + b, binding)
+
+    def power_product() -> _Text:
+        product, exponents = constant(*next(numbered)), [next(numbered) for _ in names]
+        for dividing in (False, True):
+            for name, (index, exponent) in zip(names, exponents, strict=True):
+                if exponent and (exponent < 0) == dividing:
+                    factor = _Text(name)
+                    if f"{abs(exponent):.17g}" in DIGITS[2:]:
+                        factor = binary("**", factor, _Text(f"{abs(exponent):.0f}"))
+                    elif abs(exponent) != 1:
+                        size = constant(index, abs(exponent))
+                        root = size.text == "1/2"
+                        factor = _Text(f"sqrt({name})") if root else binary("**", factor, size)
+                    product = binary("/" if dividing else "*", product, factor)
+        return product
+
+    def combine(token: str, *operands: _Text) -> _Text:
+        if ARITIES[token]:
+            return binary(token, *operands) if token in _BINDING else call(token, *operands)
+        if token in ("C", "M"):
+            return constant(*next(numbered)) if token == "C" else power_product()
+        return _Text(names[VARIABLES.index(token)] if token in VARIABLES else token)
+
+    return fold(skeleton, combine).text

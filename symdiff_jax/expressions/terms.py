@@ -1,0 +1,180 @@
+"""Formulas in a normal form: sums of terms, each a power product times functions of further sums.
+
+Postfix is what networks write and the evaluator runs. This form is what the general distribution
+draws and the search edits, because equal formulas mostly look equal in it.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from symdiff_jax.expressions.postfix import ARITIES, DIGITS, VARIABLES, Skeleton, fold
+
+_SQUARE_AND_ROOT = {1.0: (), 0.5: ("sqrt",)} | {float(d): (d, "**") for d in DIGITS[2:]}
+_ODD, _EVEN = ("sin", "tan", "tanh", "arcsin", "arctan"), ("cos", "abs")
+
+
+class Factor(NamedTuple):
+    """`function(argument) ** power`. With no function, it is a power of a bracket."""
+
+    function: str
+    argument: "Sum"
+    power: float = 1.0
+
+
+class Term(NamedTuple):
+    """`coefficient * x1**exponents[0] * ... * factors[0] * ...`. NaN stands for an unknown number."""
+
+    coefficient: float
+    exponents: tuple[float, ...]
+    factors: tuple[Factor, ...] = ()
+
+    @property
+    def is_constant(self) -> bool:
+        return not (self.factors or any(self.exponents))
+
+
+Sum = tuple[Term, ...]
+
+
+def constant(value: float, num_variables: int) -> Term:
+    return Term(value, (0.0,) * num_variables)
+
+
+def walk(formula: Sum) -> Iterator[Term]:
+    """Every term, at any depth."""
+    for term in formula:
+        yield term
+        for factor in term.factors:
+            yield from walk(factor.argument)
+
+
+def to_postfix(formula: Sum) -> tuple[Skeleton, list[float]]:
+    """The skeleton and its constants. The 1 that leads a bracket is a digit, not a constant."""
+    tokens: list[str] = []
+    constants: list[float] = []
+
+    def write(terms: Sum, bracket: bool) -> None:
+        for index, (coefficient, exponents, factors) in enumerate(terms):
+            if any(exponents):
+                tokens.append("M")
+                constants.extend((coefficient, *exponents))
+            elif bracket and index == 0 and coefficient == 1:
+                tokens.append("1")
+            else:
+                tokens.append("C")
+                constants.append(coefficient)
+            for function, argument, power in factors:
+                write(argument, bracket=not function)
+                if function:
+                    tokens.append(function)
+                if abs(power) in _SQUARE_AND_ROOT:
+                    tokens.extend((*_SQUARE_AND_ROOT[abs(power)], "*" if power > 0 else "/"))
+                else:
+                    tokens.extend(("C", "**", "*"))
+                    constants.append(power)
+            if index:
+                tokens.append("+")
+
+    write(formula, bracket=False)
+    return tuple(tokens), constants
+
+
+def from_postfix(skeleton: Skeleton, constants: Sequence[float], num_variables: int) -> Sum:
+    """The normal form of any valid skeleton. Raises ArithmeticError if its numbers are undefined."""
+    numbers = iter(constants)
+
+    def combine(token: str, *operands: Sum) -> Sum:
+        if ARITIES[token] == 1:
+            return apply(token, *operands)
+        match token:
+            case "M":
+                return (Term(next(numbers), tuple([next(numbers) for _ in range(num_variables)])),)
+            case "+":
+                return add(*operands)
+            case "-":
+                return add(operands[0], scale(operands[1], -1.0))
+            case "*":
+                return multiply(*operands)
+            case "/":
+                return multiply(operands[0], raise_to(operands[1], -1.0))
+            case "**" if len(operands[1]) == 1 and operands[1][0].is_constant:
+                return raise_to(operands[0], operands[1][0].coefficient)
+            case "**":
+                return apply("exp", multiply(operands[1], apply("ln", operands[0])))
+        if token in VARIABLES:
+            return (Term(1.0, tuple(float(token == name) for name in VARIABLES[:num_variables])),)
+        return (constant(next(numbers) if token == "C" else float(token), num_variables),)
+
+    return fold(skeleton, combine)
+
+
+def scale(terms: Sum, multiplier: float) -> Sum:
+    return tuple([Term(c * multiplier, exponents, factors) for c, exponents, factors in terms])
+
+
+def add(*sums: Sum) -> Sum:
+    """Like terms merge, and those that cancel go."""
+    merged: dict[tuple[tuple[float, ...], tuple[Factor, ...]], float] = {}
+    for terms in sums:
+        for coefficient, exponents, factors in terms:
+            merged[exponents, factors] = merged.get((exponents, factors), 0.0) + coefficient
+    kept = tuple([Term(coefficient, *rest) for rest, coefficient in merged.items() if coefficient])
+    return kept or (constant(0.0, len(sums[0][0].exponents)),)
+
+
+def multiply(left: Sum, right: Sum) -> Sum:
+    """Brackets are kept, not expanded, unless they are only scaled."""
+    for number, other in ((left, right), (right, left)):
+        if len(number) == 1 and number[0].is_constant:
+            return scale(other, number[0].coefficient)
+    a, b = as_term(left), as_term(right)
+    powers: dict[tuple[str, Sum], float] = {}
+    for function, argument, power in a.factors + b.factors:
+        powers[function, argument] = powers.get((function, argument), 0.0) + power
+    factors = [Factor(*base, power) for base, power in powers.items() if power]
+    exponentials = [factor for factor in factors if factor.function == "exp"]
+    if len(exponentials) > 1:
+        factors = [factor for factor in factors if factor.function != "exp"]
+        factors.append(Factor("exp", add(*(factor.argument for factor in exponentials))))
+    exponents = tuple([i + j for i, j in zip(a.exponents, b.exponents, strict=True)])
+    return (Term(a.coefficient * b.coefficient, exponents, tuple(factors)),)
+
+
+def raise_to(base: Sum, power: float, split: bool = False) -> Sum:
+    """A fractional power of a product stays whole unless `split`: its parts may be negative."""
+    if power == 1:
+        return base
+    if power == 0:
+        return (constant(1.0, len(base[0].exponents)),)
+    coefficient, exponents, factors = term = as_term(base)
+    if power % 1 and not (split or term.is_constant):
+        return (Term(1.0, (0.0,) * len(exponents), (Factor("", base, power),)),)
+    if power % 1 and coefficient < 0:
+        raise ArithmeticError("a fractional power of a negative number")
+    raised = [
+        Factor("exp", scale(argument, power)) if name == "exp" else Factor(name, argument, p * power)
+        for name, argument, p in factors
+    ]
+    return (Term(coefficient**power, tuple([e * power + 0.0 for e in exponents]), tuple(raised)),)
+
+
+def apply(function: str, argument: Sum) -> Sum:
+    """`function(argument)`, with the sign or the constant that can leave the argument taken out."""
+    if function == "sqrt":
+        return raise_to(argument, 0.5)
+    coefficient, zeros = 1.0, (0.0,) * len(argument[0].exponents)
+    if function == "exp":
+        coefficient = math.exp(sum(term.coefficient for term in argument if term.is_constant))
+        argument = tuple([term for term in argument if not term.is_constant])
+        if not argument:
+            return (Term(coefficient, zeros),)
+    elif argument[0].coefficient < 0 and function in _ODD + _EVEN:
+        coefficient, argument = -1.0 if function in _ODD else 1.0, scale(argument, -1.0)
+    return (Term(coefficient, zeros, (Factor(function, argument),)),)
+
+
+def as_term(terms: Sum) -> Term:
+    if len(terms) == 1:
+        return terms[0]
+    return Term(1.0, (0.0,) * len(terms[0].exponents), (Factor("", terms),))

@@ -1,0 +1,40 @@
+"""The `scipy` fitter, the paper's: differential evolution, then L-BFGS-B."""
+
+import numpy as np
+from scipy import optimize
+
+from symdiff_jax.expressions.evaluator import count_constants, evaluate, evaluate_with_jacobian
+from symdiff_jax.expressions.postfix import Skeleton
+from symdiff_jax.fitting.multistart import Fit, opcodes_of
+
+BOUND = 10.0
+RECIPE = {"strategy": "best1bin", "popsize": 15, "maxiter": 100, "polish": False}
+
+
+def fit_scipy(skeleton: Skeleton, x: np.ndarray, y: np.ndarray, seed: int = 0) -> Fit:
+    """Each generation is scored in one call, and the gradients are exact."""
+
+    def losses(population: np.ndarray) -> np.ndarray:
+        residuals = evaluate(skeleton, population.T, x) - y
+        totals = np.einsum("...i,...i->...", residuals, residuals)
+        return np.where(np.isfinite(totals), totals, np.inf)
+
+    def loss_and_gradient(constants: np.ndarray) -> tuple[float, np.ndarray]:
+        values, jacobian = evaluate_with_jacobian(skeleton, constants, x)
+        loss, gradient = (values - y) @ (values - y), 2 * jacobian @ (values - y)
+        return (loss, gradient) if np.isfinite(loss + gradient.sum()) else (np.inf, 0 * constants)
+
+    bounds = [(-BOUND, BOUND)] * count_constants(skeleton, len(x))
+    with np.errstate(all="ignore"):
+        if not bounds:
+            return Fit(np.empty(0), float(losses(np.empty(0))))
+        rng = np.random.default_rng([seed, *opcodes_of(skeleton).tolist()])
+        rough = optimize.differential_evolution(
+            losses, bounds, **RECIPE, vectorized=True, updating="deferred", rng=rng
+        )
+        options = {"maxiter": 100, "ftol": 1e-15, "gtol": 1e-10}
+        polished = optimize.minimize(
+            loss_and_gradient, rough.x, jac=True, method="L-BFGS-B", options=options
+        )
+    best = polished if polished.fun < rough.fun else rough
+    return Fit(best.x, float(best.fun))

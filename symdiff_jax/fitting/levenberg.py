@@ -1,0 +1,206 @@
+"""Levenberg-Marquardt on the evaluator, for one start and one set of points."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from symdiff_jax.compiled import helper, hot
+from symdiff_jax.expressions.evaluator import Program, backward, forward, load_columns
+from symdiff_jax.expressions.postfix import OPCODES
+from symdiff_jax.fitting.likelihood import Data, warp, warp_slope
+from symdiff_jax.linalg import back_substitute, dot, factorise, fill_gram, project
+
+FIRST_DAMPING = 1e-2
+_PLUS, _MINUS, _TIMES, _OVER = (OPCODES[token] for token in "+-*/")
+_ROUNDING = 1e-31  # Of the target's sum of squares: float64 can show nothing smaller.
+
+
+class Unknowns(NamedTuple):
+    """The constants that a fit may move.
+
+    Attributes:
+        order: Their indices, with those on which the formula depends linearly first.
+        slots: For each constant, its place in `order`, or -1.
+        num_linear: How many are linear, all at once.
+        bounds: (2, constants), the least and the greatest value of each.
+    """
+
+    order: np.ndarray
+    slots: np.ndarray
+    num_linear: int
+    bounds: np.ndarray
+
+
+class Workspace(NamedTuple):
+    """Points, and room to fit one program to them. The residuals follow the Jacobian's rows."""
+
+    program: Program
+    columns: np.ndarray
+    y: np.ndarray
+    warped_y: np.ndarray
+    weights: np.ndarray
+    knee: float
+    values: np.ndarray
+    adjoints: np.ndarray
+    jacobian: np.ndarray
+    gram: np.ndarray
+    factor: np.ndarray
+    vectors: np.ndarray
+
+
+@helper
+def find_unknowns(program: Program, free: np.ndarray, bounds: np.ndarray) -> Unknowns:
+    opcodes, left, first = program
+    offers = np.zeros(len(opcodes), np.bool_)  # Whether a node is linear in some free constant.
+    for node, opcode in enumerate(opcodes):
+        if first[node + 1] > first[node]:
+            offers[node] = free[first[node]]
+        elif opcode in (_PLUS, _MINUS, _TIMES, _OVER):
+            offers[node] = offers[left[node]] or (opcode != _OVER and offers[node - 1])
+    reached, slots, count = np.zeros(len(opcodes), np.bool_), np.full(len(free), -1), 0
+    reached[-1] = True
+    for node in range(len(opcodes) - 1, -1, -1):
+        if not (reached[node] and offers[node]):
+            continue
+        if first[node + 1] > first[node]:
+            slots[first[node]], count = count, count + 1
+        else:  # A product is linear in one side only.
+            reached[left[node]] = True
+            reached[node - 1] = opcodes[node] in (_PLUS, _MINUS) or not offers[left[node]]
+    num_linear, order = count, np.empty(free.sum(), np.int64)
+    for k in range(len(free)):
+        if free[k] and slots[k] < 0:
+            slots[k], count = count, count + 1
+        if free[k]:
+            order[slots[k]] = k
+    return Unknowns(order, slots, num_linear, bounds)
+
+
+@helper
+def make_workspace(program: Program, data: Data, rows: np.ndarray) -> Workspace:
+    size = len(rows)
+    y, warped, weights = np.empty(size), np.empty(size), np.empty(size)
+    for i in range(size):
+        y[i], weights[i] = data.y[rows[i]], data.weights[rows[i]]
+    for i in range(size):
+        warped[i] = warp(y[i], data.knee)
+    length, width = len(program.opcodes), program.first_constant[-1] + 1
+    return Workspace(
+        program,
+        load_columns(data.x, rows),
+        y,
+        warped,
+        weights,
+        data.knee,
+        np.empty((2 * length, size)),
+        np.empty((length, size)),
+        np.empty((width, size)),
+        np.empty((width, width)),
+        np.empty((width, width)),
+        np.empty((3, width)),
+    )
+
+
+@hot
+def measure(work: Workspace, unknowns: Unknowns, constants: np.ndarray) -> float:
+    """The residual sum of squares, which is infinite where the formula is undefined."""
+    result = work.values[forward(work.program, constants, work.columns, work.values)]
+    residuals, target, weights, knee = work.jacobian[len(unknowns.order)], work.warped_y, work.weights, work.knee
+    if knee == np.inf:
+        for i in range(len(result)):
+            residuals[i] = weights[i] * (target[i] - result[i])
+    else:
+        for i in range(len(result)):
+            residuals[i] = weights[i] * (target[i] - warp(result[i], knee))
+    loss = dot(residuals, residuals)
+    return loss if loss < np.inf else np.inf
+
+
+@hot
+def linearise(work: Workspace, unknowns: Unknowns) -> None:
+    """After `measure`, fills the Gram matrix of the Jacobian and the residuals."""
+    root = len(work.adjoints) - 1
+    result, seeds, weights, knee = work.values[root], work.adjoints[root], work.weights, work.knee
+    for i in range(len(seeds)):
+        seeds[i] = weights[i] if knee == np.inf else weights[i] * warp_slope(result[i], knee)
+    _fill_gram(work, unknowns, len(unknowns.order))
+
+
+@hot
+def solve_linear(work: Workspace, unknowns: Unknowns, constants: np.ndarray) -> None:
+    """Sets the linear constants by least squares, if that lowers the loss."""
+    loss, count, root = measure(work, unknowns, constants), unknowns.num_linear, len(work.adjoints) - 1
+    if not count or loss == np.inf:
+        return
+    result, seeds, residuals = work.values[root], work.adjoints[root], work.jacobian[count]
+    for i in range(len(seeds)):
+        seeds[i] = work.weights[i] * warp_slope(work.y[i], work.knee)
+        residuals[i] = seeds[i] * (work.y[i] - result[i])
+    _fill_gram(work, unknowns, count)
+    trial = _step(work, unknowns, count, constants, 0.0)
+    if work.knee == np.inf or measure(work, unknowns, work.vectors[trial]) < loss:
+        _keep(work.vectors[trial], constants)
+
+
+@hot
+def descend(
+    work: Workspace,
+    unknowns: Unknowns,
+    constants: np.ndarray,
+    iterations: int,
+    damping: float,
+    tolerance: float,
+) -> tuple[float, float]:
+    """Improves `constants` in place, until a step gains less than `tolerance` of the loss.
+
+    Returns the loss, and the damping with which to go on.
+    """
+    loss, floor = measure(work, unknowns, constants), _ROUNDING * dot(work.warped_y, work.warped_y)
+    for _ in range(iterations):
+        if not floor < loss < np.inf:
+            break
+        linearise(work, unknowns)
+        before = loss
+        for attempt in range(7):
+            trial = work.vectors[_step(work, unknowns, len(unknowns.order), constants, damping)]
+            trial_loss = measure(work, unknowns, trial)
+            if trial_loss < loss:
+                _keep(trial, constants)
+                loss, damping = trial_loss, max(damping * (0.5 if attempt else 0.15), 1e-16)
+                break
+            damping = max(damping, 1e-9) * 4 * (attempt + 1)
+        if before - loss <= tolerance * loss:
+            break
+    return loss, min(damping, 1.0)
+
+
+@hot
+def _fill_gram(work: Workspace, unknowns: Unknowns, size: int) -> None:
+    backward(work.program, unknowns.slots, work.columns, work.values, work.adjoints, work.jacobian, size)
+    fill_gram(work.jacobian[: size + 1], work.gram)
+
+
+@hot
+def _step(work: Workspace, unknowns: Unknowns, size: int, constants: np.ndarray, damping: float) -> int:
+    """Moves the first `size` unknowns. Returns the row of `work.vectors` that holds the result."""
+    ridge, step, trial = work.vectors[0], work.vectors[1], work.vectors[2]
+    gram, (low, high) = work.gram, (unknowns.bounds[0], unknowns.bounds[1])
+    for slot in range(size):
+        k, downhill = unknowns.order[slot], gram[size, slot]
+        linear = slot < unknowns.num_linear and work.knee == np.inf
+        ridge[slot] = gram[slot, slot] * (damping * 1e-4 if linear else damping)
+        if constants[k] == (high[k] if downhill > 0 else low[k]):  # It leans on its bound.
+            ridge[slot] = np.inf
+    factorise(gram, size, ridge, work.factor)
+    project(work.factor, size, gram[size], step)
+    back_substitute(work.factor, size, step)
+    for k in range(len(constants)):
+        slot = unknowns.slots[k]
+        trial[k] = min(max(constants[k] + step[slot], low[k]), high[k]) if 0 <= slot < size else constants[k]
+    return 2
+
+
+@hot
+def _keep(trial: np.ndarray, constants: np.ndarray) -> None:
+    for k in range(len(constants)):
+        constants[k] = trial[k]

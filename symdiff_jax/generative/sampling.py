@@ -1,0 +1,91 @@
+"""Skeletons from a model, for any number of problems, in batches of bounded size."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+
+from symdiff_jax.data.problems import Problems
+from symdiff_jax.expressions.postfix import Skeleton, Vocabulary
+from symdiff_jax.generative.model import Model
+from symdiff_jax.networks.network import Context
+
+HOLE = "?"
+_SEQUENCES_PER_CALL = {"cpu": 64}  # More would fall out of the cache.
+_SEQUENCES_ON_ACCELERATOR = 4096
+
+
+@dataclasses.dataclass(frozen=True)
+class Sampler:
+    """A model, and how to sample it.
+
+    Attributes:
+        steps: Network calls for a diffusion sample. By default, those of the model's config.
+        temperature: By default 0 for a problem's first candidate and 1 for the others.
+        grammar: Whether every sample must be valid postfix.
+    """
+
+    model: Model
+    steps: int | None = None
+    temperature: float | None = None
+    grammar: bool = True
+
+    def encode(self, problems: Problems) -> Context:
+        return jax.device_get(self.model.encode(self.model.features(problems)))
+
+    def temperatures(self, count: int) -> np.ndarray:
+        default = np.minimum(np.arange(count), 1)
+        return np.full(count, default if self.temperature is None else self.temperature, np.float32)
+
+    def sample(
+        self, context: Context, seeds: np.ndarray, allowed: np.ndarray, temperatures: np.ndarray
+    ) -> list[list[Skeleton]]:
+        """Skeletons by problem and candidate. A sample depends on its seed, not on its batch.
+
+        Args:
+            context: From `encode`.
+            seeds: (problems, candidates) integers.
+            allowed: Rows from `allowed_tokens`, which broadcast against the seeds.
+            temperatures: Likewise.
+        """
+        problems, candidates = seeds.shape
+        owners = np.repeat(np.arange(problems), candidates)
+        allowed = np.broadcast_to(allowed, seeds.shape + allowed.shape[-2:])
+        temperatures = np.broadcast_to(np.float32(temperatures), seeds.shape)
+        size = _SEQUENCES_PER_CALL.get(jax.default_backend(), _SEQUENCES_ON_ACCELERATOR)
+        size, batches = min(size, 1 << (seeds.size - 1).bit_length()), []
+        for start in range(0, seeds.size, size):
+            flat = np.arange(start, start + size) % seeds.size  # A short batch would compile anew.
+            at = owners[flat], flat % candidates
+            batches.append(
+                self.model.sample(
+                    Context(context.blocks[at[0]], None),
+                    seeds[at].astype(np.uint32),
+                    temperatures[at],
+                    allowed[at],
+                    steps=self.steps or self.model.config.sampling_steps,
+                    grammar=self.grammar,
+                )
+            )
+        rows = np.concatenate(batches)[: seeds.size].reshape(problems, candidates, -1).tolist()
+        return [[self.model.vocabulary.decode(ids) for ids in row] for row in rows]
+
+
+def allowed_tokens(
+    vocabulary: Vocabulary, pattern: Sequence[str] = (), banned: Sequence[str] = ()
+) -> np.ndarray:
+    """(length, tokens): what may stand where, for a sequence that begins as `pattern` does.
+
+    A `?` in the pattern is any token but padding, and padding follows the pattern. With no pattern,
+    every position is open.
+    """
+    allowed = np.ones((vocabulary.length, len(vocabulary)), bool)
+    allowed[:, [vocabulary.ids[token] for token in banned if token in vocabulary.ids]] = False
+    if pattern:
+        allowed[: len(pattern), 0], allowed[len(pattern) :, 1:] = False, False
+    for place, token in enumerate(pattern):
+        if token != HOLE:
+            allowed[place] = False
+            allowed[place, vocabulary.ids[token]] = True
+    return allowed
