@@ -109,6 +109,6 @@ _GENERAL = dataclasses.replace(
     encoder_layers=3,
     sampling_steps=5,
     learning_rate=3e-3,
-    decay_steps=10_000,
+    decay_steps=12_000,
 )
 PRESETS = {"paper": Config(), "small": _SMALL, "general": _GENERAL}

@@ -36,7 +36,8 @@ def fill_gram(rows: np.ndarray, gram: np.ndarray) -> None:
 def factorise(gram: np.ndarray, size: int, ridge: np.ndarray, factor: np.ndarray) -> None:
     """The Cholesky factor of a Gram matrix's first `size` rows, with `ridge` added to its diagonal.
 
-    The factor is stored transposed, with reciprocals on its diagonal. Redundant rows get a zero.
+    The factor is stored transposed, with reciprocals on its diagonal. Redundant and undefined
+    rows get zeros.
     """
     for j in range(size):
         row = factor[j]
@@ -50,8 +51,10 @@ def factorise(gram: np.ndarray, size: int, ridge: np.ndarray, factor: np.ndarray
                 tail[k] -= share * above[k]
         inverse = 1 / np.sqrt(row[j]) if row[j] > _DEPENDENT * gram[j, j] else 0.0
         for k in range(len(tail)):
-            tail[k] *= inverse
+            tail[k] = tail[k] * inverse if inverse else 0.0
         row[j] = inverse
+        for i in range(0 if inverse else j):  # The row may hold NaN, which must not spread.
+            factor[i, j] = 0.0
 
 
 @hot
@@ -60,7 +63,7 @@ def project(factor: np.ndarray, size: int, products: np.ndarray, coordinates: np
     for k in range(size):
         coordinates[k] = products[k]
     for j in range(size):
-        coordinates[j] *= factor[j, j]
+        coordinates[j] = coordinates[j] * factor[j, j] if factor[j, j] else 0.0
         for k in range(j + 1, size):
             coordinates[k] -= coordinates[j] * factor[j, k]
 

@@ -1,8 +1,16 @@
-"""SplitMix64 for kernels. Its whole state is one integer, so reseeding for each task is free."""
+"""Quick random draws. Kernels use SplitMix64, whose state is one integer and is free to reseed."""
+
+import bisect
+import itertools
+import random
+from collections.abc import Mapping
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from symdiff_jax.compiled import helper, hot
+
+T = TypeVar("T")
 
 _GAMMA = np.uint64(0x9E3779B97F4A7C15)
 _MULTIPLIERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
@@ -23,7 +31,11 @@ def uniform(state: np.ndarray, low: float, high: float) -> float:
     return low + (high - low) * ((z ^ (z >> _SHIFTS[2])) >> _SHIFTS[3]) * 2.0**-53
 
 
-@hot
-def absorb(state: np.ndarray, value: int) -> None:
-    """Makes every later draw depend on `value`."""
-    state[0] = (state[0] ^ np.uint64(value) ^ (state[0] >> _SHIFTS[0])) * _MULTIPLIERS[0] + _GAMMA
+class Odds(Generic[T]):
+    """Options with weights, for Python code that chooses among them often."""
+
+    def __init__(self, weights: Mapping[T, float]) -> None:
+        self._options, self._totals = list(weights), list(itertools.accumulate(weights.values()))
+
+    def draw(self, rng: random.Random) -> T:
+        return self._options[bisect.bisect(self._totals, rng.random() * self._totals[-1])]

@@ -61,7 +61,7 @@ class BivariateSource:
         skeletons = [self.skeletons[choice] for choice in choices]
         if failed >= 0:
             raise InputError(f"no constants keep {' '.join(skeletons[failed])!r} within |y| <= 100")
-        return Problems(x, y, np.tile(x.shape[1:], (count, 1)), skeletons, list(constants))
+        return Problems(list(x), list(y), skeletons, list(constants))
 
 
 @functools.cache

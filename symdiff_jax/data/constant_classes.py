@@ -28,7 +28,7 @@ def constant_classes(problems: Problems) -> dict[str, np.ndarray]:
     for k, skeleton in enumerate(problems.skeletons):
         first = 0
         for leaf, place in enumerate(leaf_places(skeleton)[:MAX_LEAVES]):
-            count = 1 + problems.shapes[k, 0] if skeleton[place] == "M" else 1
+            count = 1 + len(problems.x[k]) if skeleton[place] == "M" else 1
             values[k, leaf, :count] = problems.constants[k][first : first + count]
             first += count
     coefficients, exponents = values[..., 0], values[..., 1:]

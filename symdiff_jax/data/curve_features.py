@@ -25,24 +25,17 @@ NUM_FEATURES = 3 * _PER_CURVE + 2 * len(_MONOMIALS) + 12
 def curve_features(problems: Problems) -> np.ndarray:
     """A row of NUM_FEATURES for each problem."""
     features = np.zeros((len(problems), NUM_FEATURES), np.float32)
-    _describe_all(problems.x, problems.y, problems.shapes, features)
+    for x, y, out in zip(problems.x, problems.y, features, strict=True):
+        if len(y) >= 3:
+            _describe(x, y, out)
     return np.nan_to_num(features).clip(-20, 20)
 
 
 @kernel
-def _describe_all(x: np.ndarray, y: np.ndarray, shapes: np.ndarray, out: np.ndarray) -> None:
-    for problem in range(len(y)):
-        variables, rows = shapes[problem]
-        u = np.zeros((2, rows))
-        for variable in range(min(variables, 2)):
-            for i in range(rows):
-                u[variable, i] = x[problem, variable, i] / X_RANGE
-        if rows >= 3:
-            _describe(u, y[problem, :rows], out[problem])
-
-
-@helper
-def _describe(u: np.ndarray, y: np.ndarray, out: np.ndarray) -> None:
+def _describe(x: np.ndarray, y: np.ndarray, out: np.ndarray) -> None:
+    u = np.zeros((2, len(y)))
+    for variable in range(min(len(x), 2)):
+        _put(u[variable], 0, x[variable] / X_RANGE)
     mean, deviation = y.mean(), y.std()
     z = (y - mean) / (deviation + 1e-9)
     orders = np.argsort(u[0]), np.argsort(u[1])

@@ -7,27 +7,25 @@ sums. Each coefficient is set so that its term matters and its function stays in
 import math
 import random
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 
 from symdiff_jax.expressions.terms import Factor, Sum, Term, scale
+from symdiff_jax.randomness import Odds
 
-T = TypeVar("T")
-
-_EXPONENTS = {1: 46, -1: 21, 2: 13, -2: 5, 0.5: 3, -0.5: 1.5, 3: 2.5, -3: 1, 4: 1, -4: 0.4, 1.5: 0.6}
-_SIGNED_EXPONENTS = {1: 68, 2: 21, -1: 4, -2: 2, 3: 4, 4: 1}
-_BRACKET_POWERS = {-1: 38, 1: 9, 2: 15, -2: 7, 0.5: 10, -0.5: 8, 3: 1.5, -3: 1, 1.5: 1, -1.5: 2}
-_FUNCTION_POWERS = {1: 76, 2: 12, -1: 7, -2: 3, 0.5: 1, 3: 0.5, 4: 0.5}
-_FUNCTIONS = {"": 48, "exp": 20, "cos": 9, "sin": 9, "ln": 7.5, "tanh": 1.7, "tan": 0.9}
-_FUNCTIONS |= {"arctan": 1.2, "arcsin": 1.1, "arccos": 0.6, "abs": 1}
-_TOP_TERMS = {1: 60, 2: 27, 3: 9, 4: 3, 5: 1}
-_BRACKET_TERMS = {2: 81, 3: 16, 4: 3}
-_ARGUMENT_TERMS = {1: 80, 2: 18, 3: 2}
+_EXPONENTS = Odds({1: 46, -1: 21, 2: 13, -2: 5, 0.5: 3, -0.5: 1.5, 3: 2.5, -3: 1, 4: 1, -4: 0.4, 1.5: 0.6})
+_SIGNED_EXPONENTS = Odds({1: 68, 2: 21, -1: 4, -2: 2, 3: 4, 4: 1})
+_ALIKE_EXPONENTS = Odds({1: 5, 2: 4, -1: 1})
+_BRACKET_POWERS = Odds({-1: 38, 1: 9, 2: 15, -2: 7, 0.5: 10, -0.5: 8, 3: 1.5, -3: 1, 1.5: 1, -1.5: 2})
+_FUNCTION_POWERS = Odds({1: 76, 2: 12, -1: 7, -2: 3, 0.5: 1, 3: 0.5, 4: 0.5})
+_FUNCTIONS = Odds({"": 48, "exp": 20, "cos": 9, "sin": 9, "ln": 7.5, "tanh": 1.7, "tan": 0.9, "arctan": 1.2, "arcsin": 1.1, "arccos": 0.6, "abs": 1})
+_TOP_TERMS = Odds({1: 60, 2: 27, 3: 9, 4: 3, 5: 1})
+_BRACKET_TERMS = Odds({2: 81, 3: 16, 4: 3})
+_ARGUMENT_TERMS = Odds({1: 80, 2: 18, 3: 2})
 # How many factors a term has: when it is the whole formula, in the top sum, and at each depth below.
-_LONE_FACTORS = {0: 9, 1: 66, 2: 22, 3: 3}
-_FACTORS = ({0: 62, 1: 33, 2: 5}, {0: 80, 1: 19, 2: 1}, {0: 93, 1: 7}, {0: 1})
-_VARIABLES_IN_PRODUCT = {1: 50, 2: 32, 3: 12, 4: 6}
+_LONE_FACTORS = Odds({0: 9, 1: 66, 2: 22, 3: 3})
+_FACTORS = [Odds(odds) for odds in ({0: 62, 1: 33, 2: 5}, {0: 80, 1: 19, 2: 1}, {0: 93, 1: 7}, {0: 1})]
+_VARIABLES_IN_PRODUCT = Odds({1: 50, 2: 32, 3: 12, 4: 6})
 # The range of the largest value, or for waves the span, of a function's argument.
 _REACH = {"exp": (0.5, 12), "tanh": (1, 12), "arctan": (1, 30), "sin": (1, 24), "cos": (1, 24)}
 _REACH |= {"tan": (0.6, 2.2), "arcsin": (0.5, 1), "arccos": (0.5, 1), "ln": (0.3, 300), "abs": (1, 1)}
@@ -46,16 +44,16 @@ class FormulaDraw:
     def formula(self) -> tuple[Sum, np.ndarray]:
         """The formula and its values, which the caller must check for being finite."""
         with np.errstate(all="ignore"):
-            return self._sum(self._pick(_TOP_TERMS), depth=0)
+            return self._sum(_TOP_TERMS.draw(self.rng), depth=0)
 
     def _sum(self, count: int, depth: int, keep_positive: bool = False) -> tuple[Sum, np.ndarray]:
         rng = self.rng
         # Terms are often alike but for their variables, as in x**2 + y**2.
         alike = count > 1 and rng.random() < 0.3
-        exponent = self._pick({1: 5, 2: 4, -1: 1}) if alike else None
+        exponent = _ALIKE_EXPONENTS.draw(self.rng) if alike else None
         has_constant = count > 1 and rng.random() < (0.15 if alike else 0.6 if depth else 0.3)
         odds = _LONE_FACTORS if count == 1 and not depth else _FACTORS[depth]
-        parts = [self._term(self._pick(odds), depth, exponent) for _ in range(count - has_constant)]
+        parts = [self._term(odds.draw(self.rng), depth, exponent) for _ in range(count - has_constant)]
         if has_constant:
             parts.insert(0, (Term(1.0, (0.0,) * len(self.x)), np.ones(self.x.shape[1])))
         while self.unused and not depth:  # What is left multiplies one term, or all of them.
@@ -86,7 +84,7 @@ class FormulaDraw:
             values = values * factor_values
         part = Term(1.0, (0.0,) * len(self.x), tuple(factors)), values
         if not factors or rng.random() < 0.4:
-            count = 1 if exponent and rng.random() < 0.6 else self._pick(_VARIABLES_IN_PRODUCT)
+            count = 1 if exponent and rng.random() < 0.6 else _VARIABLES_IN_PRODUCT.draw(self.rng)
             for variable in {self._variable() for _ in range(count)}:
                 part = self._times(*part, variable, exponent or self._exponent(variable))
         if depth:
@@ -94,15 +92,15 @@ class FormulaDraw:
         return part
 
     def _factor(self, depth: int) -> tuple[Factor, np.ndarray]:
-        rng, function = self.rng, self._pick(_FUNCTIONS)
+        rng, function = self.rng, _FUNCTIONS.draw(self.rng)
         if not function:
             real = rng.random() < max(self.real_share, 0.03)
-            power = self._real_exponent() if real else float(self._pick(_BRACKET_POWERS))
+            power = self._real_exponent() if real else float(_BRACKET_POWERS.draw(self.rng))
             positive = bool(power % 1) or (power < 0 and rng.random() < 0.85)
-            argument, values = self._sum(self._pick(_BRACKET_TERMS), depth, positive)
+            argument, values = self._sum(_BRACKET_TERMS.draw(self.rng), depth, positive)
             return Factor("", argument, power), values**power
 
-        power = 1.0 if function == "exp" else float(self._pick(_FUNCTION_POWERS))
+        power = 1.0 if function == "exp" else float(_FUNCTION_POWERS.draw(self.rng))
         special = rng.random()
         if function in ("sin", "cos", "tan") and special < 0.45:  # A plain angle.
             term, values = self._product(self._variable(), 1.0)
@@ -114,7 +112,7 @@ class FormulaDraw:
             argument = (Term(1.0, shifted[0].exponents, (Factor("", shifted, 2.0),)),)
             values = (1 - values / centre) ** 2
         else:
-            count = 2 if function == "abs" and special < 0.7 else self._pick(_ARGUMENT_TERMS)
+            count = 2 if function == "abs" and special < 0.7 else _ARGUMENT_TERMS.draw(self.rng)
             argument, values = self._sum(count, depth, keep_positive=function == "ln")
         if function == "exp" and len(argument) > 1 and argument[0].is_constant:
             argument, values = argument[1:], values - argument[0].coefficient
@@ -141,15 +139,12 @@ class FormulaDraw:
 
     def _exponent(self, variable: int) -> float:
         if not self.positive[variable]:
-            return self._pick(_SIGNED_EXPONENTS)
+            return _SIGNED_EXPONENTS.draw(self.rng)
         real = self.rng.random() < self.real_share
-        return self._real_exponent() if real else self._pick(_EXPONENTS)
+        return self._real_exponent() if real else _EXPONENTS.draw(self.rng)
 
     def _real_exponent(self) -> float:
         return math.exp(self.rng.uniform(-1.7, 1.3)) * self.rng.choice((1, 1, -1))
-
-    def _pick(self, odds: dict[T, float] | dict[T, int]) -> T:
-        return self.rng.choices(list(odds), list(odds.values()))[0]
 
     @staticmethod
     def _typical(values: np.ndarray) -> np.float64:

@@ -13,11 +13,12 @@ from symdiff_jax.data.units import in_units, typical_sizes
 from symdiff_jax.expressions.canonical import pivoted
 from symdiff_jax.expressions.postfix import MAX_VARIABLES, PAD, Vocabulary
 from symdiff_jax.expressions.terms import Sum, scale, to_postfix
+from symdiff_jax.randomness import Odds
 
 _WORDS = "M C 1 2 3 4 + * / ** sqrt abs exp ln sin cos tan tanh arcsin arccos arctan"
 VOCABULARY = Vocabulary((PAD, *_WORDS.split()), length=20)
 _COLUMN_ODDS = (15, 18, 20, 16, 11, 8, 5, 3, 2, 2)  # Of 1 to 10 columns.
-_RANGE_ODDS = {"uniform": 46, "log-uniform": 30, "from zero": 8, "signed": 11, "integer": 5}
+_RANGE_ODDS = Odds({"uniform": 46, "log-uniform": 30, "from zero": 8, "signed": 11, "integer": 5})
 _MOST_ROWS = 1000
 
 
@@ -37,7 +38,7 @@ class GeneralSource:
     any_units: bool = False
 
     def take(self, indices: np.ndarray) -> Problems:
-        points, skeletons, constants = [], [], []
+        records = []
         for seed in problem_seeds(self.seed, indices).tolist():
             rng, generator = random.Random(seed), np.random.default_rng(seed)
             x, y, formula = draw_problem(rng, generator)
@@ -46,10 +47,8 @@ class GeneralSource:
                 x, y = x * sizes[1:, None], y * sizes[0]
                 formula = in_units(formula, sizes[1:], sizes[0])
             skeleton, numbers = to_postfix(formula)
-            points.append((x, y))
-            skeletons.append(skeleton)
-            constants.append(np.array(numbers))
-        return Problems.stack(points, skeletons, constants)
+            records.append((x, y, skeleton, np.array(numbers)))
+        return Problems(*zip(*records, strict=True))
 
 
 def draw_problem(rng: random.Random, generator: np.random.Generator) -> GeneralProblem:
@@ -93,10 +92,10 @@ def _draw_columns(
     rng: random.Random, generator: np.random.Generator, count: int, rows: int
 ) -> np.ndarray:
     """Columns in natural units. Those of one table often share their kind and their width."""
-    x, kinds = generator.random((count, rows)), (list(_RANGE_ODDS), list(_RANGE_ODDS.values()))
-    usual, variety = (rng.choices(*kinds)[0], rng.random()), rng.choice((0.1, 0.4, 1.0))
+    x = generator.random((count, rows))
+    usual, variety = (_RANGE_ODDS.draw(rng), rng.random()), rng.choice((0.1, 0.4, 1.0))
     for column in x:
-        kind, width = (rng.choices(*kinds)[0], rng.random()) if rng.random() < variety else usual
+        kind, width = (_RANGE_ODDS.draw(rng), rng.random()) if rng.random() < variety else usual
         if kind == "uniform":
             column += 1 / (0.05 * 40**width if rng.random() < 0.06 else 0.8 * 25**width)
         elif kind == "log-uniform":

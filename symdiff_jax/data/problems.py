@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,46 +14,32 @@ class Problems:
     """Points, and the formulas behind them where those are known.
 
     Attributes:
-        x: Inputs as (problems, variables, rows), padded to the widest and the longest problem.
-        y: Targets as (problems, rows).
-        shapes: The true (variables, rows) of each problem.
+        x: Each problem's inputs, as float64 (variables, rows) in C order.
+        y: Each problem's target.
         skeletons: A skeleton for each problem, empty where it is unknown.
-        constants: A row of constants for each problem, NaN where they are unknown.
+        constants: Each skeleton's constants, perhaps followed by padding.
     """
 
-    x: np.ndarray
-    y: np.ndarray
-    shapes: np.ndarray
+    x: Sequence[np.ndarray]
+    y: Sequence[np.ndarray]
     skeletons: Sequence[Skeleton]
     constants: Sequence[np.ndarray]
+
+    @classmethod
+    def single(cls, x: np.ndarray, y: np.ndarray) -> "Problems":
+        """One problem whose formula is unknown."""
+        x, y = (np.require(array, np.float64, "CW") for array in (x, y))
+        return cls([x], [y], [()], [np.empty(0)])
 
     def __len__(self) -> int:
         return len(self.y)
 
     def points(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        """One problem's x and y, without padding."""
-        variables, rows = self.shapes[index]
-        return np.ascontiguousarray(self.x[index, :variables, :rows]), self.y[index, :rows]
+        return self.x[index], self.y[index]
 
     def take(self, indices: np.ndarray) -> "Problems":
-        skeletons, constants = ([rows[i] for i in indices] for rows in (self.skeletons, self.constants))
-        return Problems(self.x[indices], self.y[indices], self.shapes[indices], skeletons, constants)
-
-    @classmethod
-    def stack(
-        cls,
-        points: Sequence[tuple[np.ndarray, np.ndarray]],
-        skeletons: Sequence[Skeleton] = (),
-        constants: Sequence[np.ndarray] = (),
-    ) -> "Problems":
-        """A batch from (x, y) pairs of any shapes, with each x as (variables, rows)."""
-        shapes = np.array([x.shape for x, _ in points], np.int64)
-        xs = np.zeros((len(points), *shapes.max(axis=0)))
-        ys = np.zeros((len(points), xs.shape[2]))
-        for index, (x, y) in enumerate(points):
-            xs[index, : len(x), : len(y)], ys[index, : len(y)] = x, y
-        unknown = np.full(1, np.nan)
-        return cls(xs, ys, shapes, skeletons or [()] * len(ys), constants or [unknown] * len(ys))
+        fields: list[Sequence[Any]] = [self.x, self.y, self.skeletons, self.constants]
+        return Problems(*([field[i] for i in indices] for field in fields))
 
 
 class Source(Protocol):

@@ -56,8 +56,8 @@ def read_records(path: PathLike, limit: int | None = None) -> Records:
     if not usable:
         reasons = collections.Counter(filter(None, skipped))
         raise InputError(f"{path} has no usable record: skipped {_summary(reasons, len(skipped))}")
-    points, skeletons, equations, constants = zip(*usable, strict=True)
-    return Records(Problems.stack(points, skeletons, constants), list(equations), skipped)
+    x, y, skeletons, equations, constants = zip(*usable, strict=True)
+    return Records(Problems(x, y, skeletons, constants), list(equations), skipped)
 
 
 def format_records(problems: Problems) -> Iterator[str]:
@@ -74,11 +74,11 @@ def _lines(path: Path) -> Iterator[bytes]:
             yield from (line for line in lines if line.strip())
 
 
-def _parse(line: bytes) -> tuple[tuple[np.ndarray, np.ndarray], Skeleton, Skeleton, np.ndarray]:
+def _parse(line: bytes) -> tuple[np.ndarray, np.ndarray, Skeleton, Skeleton, np.ndarray]:
     try:
         record = json.loads(line)
         x, y = np.array(record["X"], float, ndmin=1), np.array(record["Y"], float, ndmin=1)
-        x, texts = x.reshape(len(x), -1).T, (record["Skeleton"], record.get("EQ"))
+        x, texts = x.reshape(len(x), -1).T.copy(), (record["Skeleton"], record.get("EQ"))
     except (ValueError, TypeError, KeyError, RecursionError, OverflowError) as error:
         raise InputError("not a JSON record with X, Y and Skeleton") from error
     if y.shape != x.shape[1:] or not 0 < len(x) <= MAX_VARIABLES:
@@ -87,13 +87,13 @@ def _parse(line: bytes) -> tuple[tuple[np.ndarray, np.ndarray], Skeleton, Skelet
         raise InputError("values that are not finite")
     skeleton = _formula(texts[0], "Skeleton", len(x))[0]
     if texts[1] is None:
-        return (x, y), skeleton, (), np.empty(0)
+        return x, y, skeleton, (), np.empty(0)
     equation, constants = _formula(texts[1], "EQ", len(x))
     with np.errstate(invalid="ignore"):
         close = np.abs(evaluate(equation, constants, x) - y) <= _AGREEMENT * (1 + np.abs(y))
     if np.mean(close) < 0.98 or (~close & (np.abs(y) == _CLIPPED_AT)).any():
         raise InputError("a Y that contradicts EQ")
-    return (x, y), skeleton, equation, constants
+    return x, y, skeleton, equation, constants
 
 
 def _formula(text: object, field: str, num_variables: int) -> tuple[Skeleton, np.ndarray]:

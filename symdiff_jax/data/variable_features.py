@@ -35,28 +35,18 @@ def variable_features(problems: Problems) -> dict[str, np.ndarray]:
     count, most = len(problems), MAX_VARIABLES
     shapes = (count, most, _WIDTHS[0]), (count, most, most, _WIDTHS[1]), (count, _WIDTHS[2])
     arrays = [np.zeros(shape, np.float32) for shape in shapes]
-    _describe_all(problems.x, problems.y, problems.shapes, *arrays)
-    present = np.arange(most) < problems.shapes[:, :1]
+    for x, y, *outs in zip(problems.x, problems.y, *arrays, strict=True):
+        _describe(x, y, *outs)
+    present = np.arange(most) < np.array([[len(x)] for x in problems.x])
     return dict(zip(("variables", "pairs", "whole"), arrays, strict=True), present=present)
 
 
 @kernel
-def _describe_all(
-    x: np.ndarray,
-    y: np.ndarray,
-    shapes: np.ndarray,
-    variables: np.ndarray,
-    pairs: np.ndarray,
-    whole: np.ndarray,
+def _describe(
+    x: np.ndarray, y: np.ndarray, variables: np.ndarray, pairs: np.ndarray, whole: np.ndarray
 ) -> None:
-    for k in range(len(y)):
-        count, rows = shapes[k, 0], min(shapes[k, 1], _MOST_ROWS)
-        sheet = Sheet(variables[k], pairs[k], whole[k], np.zeros(3, np.int64))
-        _describe(x[k, :count, :rows].copy(), y[k, :rows].copy(), sheet)
-
-
-@helper
-def _describe(x: np.ndarray, y: np.ndarray, sheet: Sheet) -> None:
+    x, y = x[:, :_MOST_ROWS].copy(), y[:_MOST_ROWS]
+    sheet = Sheet(variables, pairs, whole, np.zeros(3, np.int64))
     logs = np.empty_like(x)
     for v in range(len(x)):
         _log_magnitudes(x[v], logs[v])
@@ -94,7 +84,6 @@ def _describe(x: np.ndarray, y: np.ndarray, sheet: Sheet) -> None:
             agreement = dot(signs[v] * signs[other], np.sign(y)) / len(y)
             put(sheet.pairs[v, other], put(sheet.pairs[v, other], at[1], 2 * agreement), v == other)
 
-    whole = sheet.whole
     k = put(whole, put(whole, at[2], np.log(len(y)) - 5), np.log(len(x)))
     k = put(whole, put(whole, k, 2.0 * (levels[0] > 0)), 4 * (y < 0).mean())
     k = put_log(whole, put_log(whole, k, log_y.std()), width)

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from symdiff_jax.fitting.quality import r_squared
+
 TOLERANCES = (0.1, 0.01, 0.001)
 METRICS = ("r2", *(f"acc_{tolerance}" for tolerance in TOLERANCES), "valid")
-_MATCHED = 1e-9  # How closely a constant target must be met.
 
 
 class Estimate(NamedTuple):
@@ -16,16 +17,6 @@ class Estimate(NamedTuple):
     mean: float
     margin: float
     p_value: float
-
-
-def r_squared(y: np.ndarray, predicted: np.ndarray) -> float:
-    """R2, which may be negative. A constant target scores 1 if it is matched and 0 otherwise."""
-    size = np.abs(y).max() or 1.0
-    with np.errstate(all="ignore"):
-        error, spread = np.mean(((y - predicted) / size) ** 2), np.var(y / size)
-    if not np.isfinite(error):
-        return -np.inf
-    return float(1 - error / spread if np.ptp(y) else error <= _MATCHED**2)
 
 
 def score(y: np.ndarray, predicted: np.ndarray | None) -> tuple[float, ...]:

@@ -11,9 +11,9 @@ import numpy as np
 from symdiff_jax.compiled import NUM_CORES, thread_map
 from symdiff_jax.data.bivariate import BivariateSource
 from symdiff_jax.data.problems import Problems, problem_seeds
+from symdiff_jax.expressions.infilling import draw_hole
 from symdiff_jax.expressions.postfix import VARIABLES, Skeleton, is_valid
 from symdiff_jax.fitting.multistart import Fit, fit_lm
-from symdiff_jax.generative.infilling import draw_hole
 from symdiff_jax.generative.sampling import Sampler, allowed_tokens
 
 _PROBLEMS_PER_BATCH = 256
@@ -62,7 +62,7 @@ class Solver:
             prior = BivariateSource.from_pool(self.seed)
             return self._fit(problems, [prior.take(row).skeletons for row in seeds])
         vocabulary, context = sampler.model.vocabulary, sampler.encode(problems)
-        absent = [VARIABLES[count:] if sampler.grammar else () for count in problems.shapes[:, 0]]
+        absent = [VARIABLES[len(x) :] if sampler.grammar else () for x in problems.x]
         allowed = np.stack([allowed_tokens(vocabulary, banned=banned) for banned in absent])
         samples = sampler.sample(context, seeds, allowed[:, None], sampler.temperatures(self.candidates))
         best, tried = self._fit(problems, samples), [set(row) for row in samples]

@@ -36,6 +36,9 @@ def _regauge(formula: Sum, positive: Sequence[bool], sparse: bool) -> Sum:
         for function, argument, power in factors:
             if function:
                 argument = (sparsest if sparse else pivoted)(argument, positive)
+                if function == "ln" and power % 1 == 0 and (root := _log_multiple(argument, positive)) != 1:
+                    (inner,), coefficient = argument, coefficient * root**power
+                    argument = (Term(inner.coefficient ** (1 / root), tuple(_tidy(e / root) + 0.0 for e in inner.exponents)),)
             else:
                 argument = _regauge(argument, positive, sparse)
                 common = _cheapest(exponents, argument, power) if sparse else argument[0].exponents
@@ -47,11 +50,21 @@ def _regauge(formula: Sum, positive: Sequence[bool], sparse: bool) -> Sum:
                     freed.append(raise_to(argument, power, split=True))
                     continue
             kept.append(Factor(function, argument, power))
+        if len({factor.function for factor in kept}) < len(kept):  # Like factors may merge.
+            freed.append((Term(1.0, (0.0,) * len(exponents), (kept.pop(),)),))
         product: Sum = (Term(coefficient, exponents, tuple(kept)),)
         for other in freed:
             product = multiply(product, other)
         terms += _spread(product[0], sparse)
-    return tuple(sorted(add(tuple(terms)), key=_term_order))
+    return tuple(sorted(add(tuple(terms)), key=_reading_order if sparse else _term_order))
+
+
+def _log_multiple(argument: Sum, positive: Sequence[bool]) -> float:
+    """The exponent to take out of a logarithm, as 2 leaves `log(x**2)`."""
+    term = argument[0]
+    if len(argument) > 1 or term.factors or not _splits(term, 0.5, positive) or 1 in term.exponents:
+        return 1.0
+    return max(term.exponents, key=abs) or 1.0
 
 
 def _cheapest(outside: Sequence[float], bracket: Sum, power: float) -> list[float]:
@@ -97,6 +110,11 @@ def _tidy(exponent: float) -> float:
 
 def _term_order(term: Term) -> tuple[list[tuple[str, float, int]], float]:
     return [_factor_order(factor) for factor in term.factors], -abs(term.coefficient)
+
+
+def _reading_order(term: Term) -> tuple[int, bool, bool, list[float]]:
+    exponents = term.exponents
+    return len(term.factors), any(exponents), term.coefficient < 0, [not e for e in exponents] + list(map(abs, exponents))
 
 
 def _factor_order(factor: Factor) -> tuple[str, float, int]:

@@ -125,12 +125,15 @@ def backward(
     jacobian: np.ndarray,
     num_slots: int,
 ) -> None:
-    """After `forward`, writes the derivative in constant k to row `slots[k]` of `jacobian`.
+    """After `forward`, sums the derivative in each constant k into row `slots[k]` of `jacobian`.
 
     Only the slots from 0 up to `num_slots` are written. The last node's row of `adjoints` must hold a weight for each
     point, which scales the derivatives.
     """
     length, num_variables = len(program.opcodes), len(columns) // 2
+    for slot in range(num_slots):
+        for i in range(jacobian.shape[1]):
+            jacobian[slot, i] = 0.0
     for node in range(length - 1, -1, -1):
         opcode, upstream = program.opcodes[node], adjoints[node]
         first, value = program.first_constant[node], values[node]
@@ -147,15 +150,15 @@ def backward(
             out = jacobian[slots[k]]
             if opcode == CONSTANT:
                 for i in range(len(out)):
-                    out[i] = upstream[i]
+                    out[i] += upstream[i]
             elif k == first:
                 powers = values[length + node]
                 for i in range(len(out)):
-                    out[i] = upstream[i] * powers[i]
+                    out[i] += upstream[i] * powers[i]
             else:
                 logarithm = columns[num_variables + k - first - 1]
                 for i in range(len(out)):
-                    out[i] = upstream[i] * value[i] * logarithm[i] if value[i] else 0.0
+                    out[i] += upstream[i] * value[i] * logarithm[i] if value[i] else 0.0
 
 
 @kernel

@@ -18,6 +18,7 @@ T = TypeVar("T")
 Skeleton = tuple[str, ...]
 
 PAD = "<pad>"
+HOLE = "?"  # In a pattern or a template, what is yet to be written.
 MAX_VARIABLES = 10
 VARIABLES = tuple(f"x{i + 1}" for i in range(MAX_VARIABLES))
 DIGITS = tuple("0123456789")

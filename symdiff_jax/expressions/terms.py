@@ -8,6 +8,9 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from symdiff_jax.expressions.evaluator import evaluate
 from symdiff_jax.expressions.postfix import ARITIES, DIGITS, VARIABLES, Skeleton, fold
 
 _SQUARE_AND_ROOT = {1.0: (), 0.5: ("sqrt",)} | {float(d): (d, "**") for d in DIGITS[2:]}
@@ -164,11 +167,12 @@ def apply(function: str, argument: Sum) -> Sum:
     if function == "sqrt":
         return raise_to(argument, 0.5)
     coefficient, zeros = 1.0, (0.0,) * len(argument[0].exponents)
+    if len(argument) == 1 and argument[0].is_constant:
+        value = float(evaluate(("C", function), np.array([argument[0].coefficient]), np.ones((1, 1)))[0])
+        return (Term(value, zeros),)
     if function == "exp":
         coefficient = math.exp(sum(term.coefficient for term in argument if term.is_constant))
         argument = tuple([term for term in argument if not term.is_constant])
-        if not argument:
-            return (Term(coefficient, zeros),)
     elif argument[0].coefficient < 0 and function in _ODD + _EVEN:
         coefficient, argument = -1.0 if function in _ODD else 1.0, scale(argument, -1.0)
     return (Term(coefficient, zeros, (Factor(function, argument),)),)

@@ -10,6 +10,7 @@ from symdiff_jax.expressions.postfix import OPCODES
 from symdiff_jax.fitting.likelihood import Data, warp, warp_slope
 from symdiff_jax.linalg import back_substitute, dot, factorise, fill_gram, project
 
+FIXED = -1
 FIRST_DAMPING = 1e-2
 _PLUS, _MINUS, _TIMES, _OVER = (OPCODES[token] for token in "+-*/")
 _ROUNDING = 1e-31  # Of the target's sum of squares: float64 can show nothing smaller.
@@ -49,15 +50,19 @@ class Workspace(NamedTuple):
 
 
 @helper
-def find_unknowns(program: Program, free: np.ndarray, bounds: np.ndarray) -> Unknowns:
+def find_unknowns(program: Program, owners: np.ndarray, bounds: np.ndarray) -> Unknowns:
+    """A constant's owner is its own index if it is free, that of an earlier one it equals, or FIXED."""
     opcodes, left, first = program
+    copies = np.zeros(len(owners), np.int64)
+    for owner in owners:
+        copies[owner] += owner != FIXED
     offers = np.zeros(len(opcodes), np.bool_)  # Whether a node is linear in some free constant.
     for node, opcode in enumerate(opcodes):
         if first[node + 1] > first[node]:
-            offers[node] = free[first[node]]
+            offers[node] = copies[first[node]] == 1
         elif opcode in (_PLUS, _MINUS, _TIMES, _OVER):
             offers[node] = offers[left[node]] or (opcode != _OVER and offers[node - 1])
-    reached, slots, count = np.zeros(len(opcodes), np.bool_), np.full(len(free), -1), 0
+    reached, slots, count = np.zeros(len(opcodes), np.bool_), np.full(len(owners), -1), 0
     reached[-1] = True
     for node in range(len(opcodes) - 1, -1, -1):
         if not (reached[node] and offers[node]):
@@ -67,13 +72,15 @@ def find_unknowns(program: Program, free: np.ndarray, bounds: np.ndarray) -> Unk
         else:  # A product is linear in one side only.
             reached[left[node]] = True
             reached[node - 1] = opcodes[node] in (_PLUS, _MINUS) or not offers[left[node]]
-    num_linear, order = count, np.empty(free.sum(), np.int64)
-    for k in range(len(free)):
-        if free[k] and slots[k] < 0:
-            slots[k], count = count, count + 1
-        if free[k]:
+    num_linear, order = count, np.empty(len(owners), np.int64)
+    for k, owner in enumerate(owners):
+        if owner == k:
+            if slots[k] < 0:
+                slots[k], count = count, count + 1
             order[slots[k]] = k
-    return Unknowns(order, slots, num_linear, bounds)
+        elif owner != FIXED:
+            slots[k] = slots[owner]
+    return Unknowns(order[:count], slots, num_linear, bounds)
 
 
 @helper

@@ -11,7 +11,7 @@ import numpy as np
 from symdiff_jax.compiled import inline, kernel
 from symdiff_jax.expressions import vector_math
 
-RESOLUTION = 1e-10  # Errors below this share of y's spread count as none.
+RESOLUTION = 1e-12  # Errors below this share of y's spread count as none.
 
 
 class Data(NamedTuple):
@@ -35,6 +35,15 @@ class Data(NamedTuple):
         x, y, weights = (np.require(array, np.float64, "CW") for array in arrays)
         return cls(x, y, weights)
 
+    def head(self, rows: int) -> "Data":
+        return Data(np.ascontiguousarray(self.x[:, :rows]), self.y[:rows], self.weights[:rows], self.knee)
+
+    def without(self, rows: tuple[int, ...]) -> "Data":
+        if not rows:
+            return self
+        x, y, weights = (np.ascontiguousarray(np.delete(array, rows, axis=-1)) for array in self[:3])
+        return Data(x, y, weights, self.knee)
+
 
 @inline
 def warp(value: float, knee: float) -> float:
@@ -44,7 +53,7 @@ def warp(value: float, knee: float) -> float:
 
 @inline
 def warp_slope(value: float, knee: float) -> float:
-    return 1.0 if knee == np.inf else 1 / np.sqrt(value * value + knee * knee)
+    return 1.0 if knee == np.inf else 1 / (knee * np.sqrt((value / knee) ** 2 + 1))
 
 
 @kernel

@@ -24,7 +24,7 @@ NUM_STARTS = 512
 _HEAT = 8  # Starts that race together.
 _LAPS = (2, 3, 5, 24)  # Iterations for all of a heat, then for its better half, and so on.
 _JUDGING_ROWS = 128
-_EXACT = 1e-22  # Of the target's sum of squares.
+_EXACT = 1e-24  # Of the target's sum of squares.
 
 
 class Fit(NamedTuple):
@@ -43,7 +43,7 @@ def fit_from(
     skeleton: Skeleton,
     starts: np.ndarray,
     data: Data,
-    free: np.ndarray | None = None,
+    owners: np.ndarray | None = None,
     bounds: np.ndarray | None = None,
     bar: float = np.inf,
     tolerance: float = 1e-8,
@@ -54,15 +54,15 @@ def fit_from(
         skeleton: The formula.
         starts: (starts, constants).
         data: The points.
-        free: Which constants may move. All, by default.
+        owners: See `find_unknowns`. By default every constant is free.
         bounds: (2, constants), the limits of each.
         bar: A fit whose loss looks like ending above this is not polished.
         tolerance: Polishing ends once a step gains less than this share of the loss.
     """
     count = starts.shape[1]
-    free = np.ones(count, bool) if free is None else free
+    owners = np.arange(count) if owners is None else owners
     bounds = unbounded(count) if bounds is None else bounds
-    return Fit(*_fit(opcodes_of(skeleton), starts, free, bounds, data, bar, tolerance))
+    return Fit(*_fit(opcodes_of(skeleton), starts, owners, bounds, data, bar, tolerance))
 
 
 @functools.lru_cache(maxsize=4096)
@@ -86,14 +86,14 @@ def _random_starts(skeleton: Skeleton, num_variables: int, seed: int) -> np.ndar
 def _fit(
     opcodes: np.ndarray,
     starts: np.ndarray,
-    free: np.ndarray,
+    owners: np.ndarray,
     bounds: np.ndarray,
     data: Data,
     bar: float,
     tolerance: float,
 ) -> tuple[np.ndarray, float]:
     program, rows = link(opcodes, len(data.x)), len(data.y)
-    unknowns, best, least = find_unknowns(program, free, bounds), starts[0].copy(), np.inf
+    unknowns, best, least = find_unknowns(program, owners, bounds), starts[0].copy(), np.inf
     judge = make_workspace(program, data, np.arange(min(rows, _JUDGING_ROWS)))
     screen_rows = min(rows, 32 * (1 + len(unknowns.order) // 14))
     for heat, first in enumerate(range(0, len(starts), _HEAT)):
@@ -109,7 +109,7 @@ def _fit(
         loss, _ = descend(judge, unknowns, winner, 8, 1e-4, 1e-2)
         if loss < least:
             best, least = winner, loss
-        if least <= _EXACT * dot(judge.warped_y, judge.warped_y) or unknowns.num_linear == free.sum():
+        if least <= _EXACT * dot(judge.warped_y, judge.warped_y):
             break
     whole = judge if rows == len(judge.y) else make_workspace(program, data, np.arange(rows))
     promising = least * rows < bar * len(judge.y)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from symdiff_jax.config import Config
-from symdiff_jax.generative.grammar import FORBIDDEN, categorical
+from symdiff_jax.generative.grammar import FORBIDDEN
 from symdiff_jax.generative.process import Decoder, Sampling, Trajectory, cross_entropy
 from symdiff_jax.networks.transformer import empty_caches
 
@@ -27,22 +27,22 @@ class Autoregression:
         """Held tokens to the right constrain the grammar, but the network cannot see them."""
         grammar, length = sampling.grammar, len(sampling.allowed)
         if grammar:
-            weights = grammar.kind_logits(jnp.where(sampling.allowed, 0.0, FORBIDDEN))
+            weights = jnp.where(sampling.allowed, 0.0, FORBIDDEN)
             can_finish = grammar.outlooks(weights) > FORBIDDEN / 2
 
         def step(carry: Any, inputs: tuple[Array, Array]) -> tuple[Any, tuple[Array, Array]]:
-            (previous, state, caches), (position, chance) = carry, inputs
+            (previous, state, caches), (position, noise) = carry, inputs
             (logits,), _, caches = decoder(previous[None], caches=caches, start=position)
             allowed = sampling.allowed[position]
             if grammar:
                 allowed &= can_finish[position, state][grammar.kinds]
-            token = categorical(chance, sampling.temper(logits, allowed))
+            token = jnp.where(allowed, logits + noise, FORBIDDEN).argmax()
             if grammar:
                 state = jnp.asarray(grammar.moves[:, grammar.kinds])[state, token]
             return (token, state, caches), (token, jax.nn.softmax(logits))
 
         first = jnp.asarray(self.num_tokens), 0, empty_caches(self.config, length)
-        inputs = jnp.arange(length), jax.random.uniform(key, (length,))
+        inputs = jnp.arange(length), sampling.scores(key, jnp.zeros(sampling.allowed.shape))
         _, (tokens, probabilities) = jax.lax.scan(step, first, inputs)
         written = jnp.arange(length) < jnp.arange(length + 1)[:, None]
         # A step predicts only its own position. Earlier ones are certain and later ones unknown.

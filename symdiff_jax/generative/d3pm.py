@@ -10,8 +10,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from symdiff_jax.generative.grammar import categorical
-
 _TINY = 1e-30
 
 
@@ -43,7 +41,7 @@ def transition(distribution: Array, keep: Array) -> Array:
 
 @jax.jit
 def draw(key: Array, distribution: Array) -> Array:
-    return categorical(jax.random.uniform(key, distribution.shape[:-1]), jnp.log(distribution))
+    return jax.random.categorical(key, jnp.log(distribution))
 
 
 @jax.jit

@@ -36,22 +36,24 @@ class MaskedDiffusion:
     def sample(self, decoder: Decoder, key: Array, sampling: Sampling) -> Trajectory:
         held = sampling.held
         steps = min(sampling.steps, len(held))
-        keys = jax.random.split(key, steps + 1)
-        # The open positions are revealed in a random order, an equal share at each step.
-        ranks = _ranks(jax.random.uniform(keys[0], held.shape) + held)
-        reveal_step = ranks * steps // jnp.maximum((~held).sum(), 1)
 
         def step(tokens: Array, inputs: tuple[Array, Array]) -> tuple[Array, Array]:
             key, index = inputs
             hidden, revealed = tokens == self.num_tokens, jax.nn.one_hot(tokens, self.num_tokens) > 0
             logits = decoder(tokens).logits
             allowed = jnp.where(hidden[:, None], sampling.allowed, revealed)
-            clean = dataclasses.replace(sampling, allowed=allowed).draw(key, logits)
-            tokens = jnp.where(hidden & (reveal_step <= index), clean, tokens)
-            return tokens, jnp.where(allowed, logits, -jnp.inf)
+            logits = jnp.where(allowed, logits, -jnp.inf)
+            # Each step reveals the surest positions, up to an equal share of the doubt that is left.
+            entropy = jax.scipy.special.entr(jax.nn.softmax(logits)).sum(axis=-1)
+            doubt = jnp.sqrt(entropy + 1e-4) * hidden
+            surer = ((entropy < entropy[:, None]) * doubt).sum(axis=-1)
+            reveal = hidden & (surer * (steps - index) <= doubt.sum())
+            scores = jnp.where(reveal[:, None], sampling.scores(key, logits), 0.0)
+            clean = sampling.choose(scores, allowed)
+            return jnp.where(reveal, clean, tokens), logits
 
         first = jnp.where(held, sampling.allowed.argmax(axis=-1), self.num_tokens)
-        return run_steps(step, first, (keys[1:], jnp.arange(steps)))
+        return run_steps(step, first, (jax.random.split(key, steps), jnp.arange(steps)))
 
 
 def _ranks(scores: Array) -> Array:

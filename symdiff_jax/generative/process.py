@@ -8,12 +8,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from symdiff_jax.generative.grammar import FORBIDDEN, Grammar, categorical
+from symdiff_jax.generative.grammar import FORBIDDEN, Grammar
 from symdiff_jax.networks.transformer import Decoded
 
 # The network with its weights and the encoded points bound: see `Transformer.__call__`.
 Decoder = Callable[..., Decoded]
-_COLDEST = 0.01
 
 
 class Trajectory(NamedTuple):
@@ -49,16 +48,17 @@ class Sampling:
     def held(self) -> Array:
         return self.allowed.sum(axis=-1) == 1
 
-    def temper(self, logits: Array, allowed: Array) -> Array:
-        tempered = jax.nn.log_softmax(logits) / jnp.maximum(self.temperature, _COLDEST)
-        return jnp.where(allowed, tempered, FORBIDDEN)
+    def scores(self, key: Array, logits: Array) -> Array:
+        """Logits with Gumbel noise, so that the highest score at a position is a sample."""
+        return logits + self.temperature * jax.random.gumbel(key, logits.shape)
 
-    def draw(self, key: Array, logits: Array) -> Array:
-        """A clean sequence from per-position logits."""
-        logits = self.temper(jnp.where(self.held[:, None], 0.0, logits), self.allowed)
-        if self.grammar:
-            return self.grammar.draw(key, logits)
-        return categorical(jax.random.uniform(key, logits.shape[:1]), logits)
+    def choose(self, scores: Array, allowed: Array) -> Array:
+        """The best token at each position, changed as little as the grammar demands.
+
+        Conditioning independent positions on validity instead would favour short formulas.
+        """
+        scores = jnp.where(allowed, scores, FORBIDDEN)
+        return self.grammar.best(scores) if self.grammar else scores.argmax(axis=-1)
 
 
 class Process(Protocol):

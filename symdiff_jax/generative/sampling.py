@@ -7,11 +7,10 @@ import jax
 import numpy as np
 
 from symdiff_jax.data.problems import Problems
-from symdiff_jax.expressions.postfix import Skeleton, Vocabulary
+from symdiff_jax.expressions.postfix import HOLE, Skeleton, Vocabulary
 from symdiff_jax.generative.model import Model
 from symdiff_jax.networks.network import Context
 
-HOLE = "?"
 _SEQUENCES_PER_CALL = {"cpu": 64}  # More would fall out of the cache.
 _SEQUENCES_ON_ACCELERATOR = 4096
 

@@ -16,22 +16,15 @@ from symdiff_jax.errors import InputError
 from symdiff_jax.expressions.postfix import Vocabulary
 from symdiff_jax.files import PathLike, replacing
 from symdiff_jax.generative.model import Model, Variables
+from symdiff_jax.pretrained import find_checkpoint
 
 FORMAT_VERSION = 1
-SHIPPED_DIR = Path(__file__).parents[1] / "pretrained"
 _DAMAGE = (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
-
-
-def shipped_names() -> list[str]:
-    return sorted(path.stem for path in SHIPPED_DIR.glob("*.npz"))
 
 
 def load_model(checkpoint: PathLike) -> Model:
     """Opens a shipped model by name, an exported file, or a training directory's best checkpoint."""
-    shipped = checkpoint in shipped_names()
-    path = SHIPPED_DIR / f"{checkpoint}.npz" if shipped else Path(checkpoint)
-    if not path.exists():
-        raise InputError(f"no checkpoint at {path}; the shipped ones are {', '.join(shipped_names())}")
+    path = find_checkpoint(checkpoint)
     try:
         return _from_header(*(_read_directory(path) if path.is_dir() else _read_file(path)))
     except InputError:
@@ -77,11 +70,12 @@ def read_header(step_dir: Path) -> dict[str, Any]:
 def read_arrays(folder: Path, like: Any = None) -> Any:
     """An Orbax item as NumPy arrays, whichever devices saved it, in the structure of `like`."""
     import orbax.checkpoint as ocp  # Slow to import, and exported models do without it.
+    from etils import epath
 
-    folder, reader = folder.resolve(), ocp.PyTreeCheckpointer()
-    structure = reader.metadata(folder).item_metadata.tree if like is None else like
+    folder, reader = epath.Path(folder.resolve()), ocp.PyTreeCheckpointHandler()
+    structure = reader.metadata(folder).tree if like is None else like
     as_numpy = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), structure)
-    return reader.restore(folder, item=like, restore_args=as_numpy)
+    return reader.restore(folder, args=ocp.args.PyTreeRestore(like, restore_args=as_numpy))
 
 
 def _read_directory(workdir: Path) -> tuple[dict[str, Any], Variables]:

@@ -3,8 +3,7 @@
 import random
 from typing import NamedTuple
 
-from symdiff_jax.expressions.postfix import ARITIES, Skeleton, subtree_start
-from symdiff_jax.generative.sampling import HOLE
+from symdiff_jax.expressions.postfix import ARITIES, HOLE, Skeleton, subtree_start
 
 
 class Hole(NamedTuple):

@@ -1,0 +1,169 @@
+"""Fixes constants at simple values wherever that shortens the description of the data."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from symdiff_jax.compiled import helper, kernel
+from symdiff_jax.expressions.evaluator import link
+from symdiff_jax.expressions.postfix import Skeleton
+from symdiff_jax.fitting.levenberg import (
+    FIXED,
+    Unknowns,
+    Workspace,
+    descend,
+    find_unknowns,
+    linearise,
+    make_workspace,
+    measure,
+)
+from symdiff_jax.fitting.likelihood import RESOLUTION, Data, data_nats
+from symdiff_jax.fitting.multistart import opcodes_of
+from symdiff_jax.linalg import back_substitute, factorise, project
+
+KEEP, TO_ZERO, TO_MENU = range(3)  # What a constant may snap to.
+_ZERO_SAVING = 3.0  # The nats of the term that a zero coefficient removes.
+_MOST_REFITS = 14
+
+
+class Menu(NamedTuple):
+    """Simple values, and the nats that each saves over a free constant, apart from its digits."""
+
+    values: np.ndarray
+    savings: np.ndarray
+
+
+class Snapped(NamedTuple):
+    constants: np.ndarray
+    owners: np.ndarray
+    loss: float
+
+
+def snap(
+    skeleton: Skeleton,
+    start: Snapped,
+    rules: np.ndarray,
+    bounds: np.ndarray,
+    menu: Menu,
+    data: Data,
+    total: float,
+    evidence: float,
+) -> Snapped:
+    """Snaps constants greedily by their standard errors, and checks each batch by a refit.
+
+    Args:
+        skeleton: The formula.
+        start: Its least-squares fit. See `find_unknowns` for the owners.
+        rules: KEEP, TO_ZERO or TO_MENU for each constant.
+        bounds: (2, constants).
+        menu: The simple values.
+        data: The points.
+        total: The target's sum of squares about its mean, warped and weighted as the loss is.
+        evidence: How many independent rows the points count as. Fewer give a simpler formula.
+    """
+    arguments = start.constants, start.owners, rules, bounds, menu, data, total, float(evidence)
+    return Snapped(*_snap(opcodes_of(skeleton), *arguments))
+
+
+@kernel
+def _snap(
+    opcodes: np.ndarray,
+    constants: np.ndarray,
+    owners: np.ndarray,
+    rules: np.ndarray,
+    bounds: np.ndarray,
+    menu: Menu,
+    data: Data,
+    total: float,
+    evidence: float,
+) -> tuple[np.ndarray, np.ndarray, float]:
+    program, rules = link(opcodes, len(data.x)), rules.copy()
+    work = make_workspace(program, data, np.arange(len(data.y)))
+    unknowns, limit = find_unknowns(program, owners, bounds), len(constants)
+    loss = measure(work, unknowns, constants)
+    covariance = _unscaled_covariance(work, unknowns)
+    for _ in range(_MOST_REFITS):
+        free = len(unknowns.order)
+        rows = max(evidence, min(free + 4, len(data.y)))
+        trial, trial_owners = constants.copy(), owners.copy()
+        picks, saved = _plan(trial, unknowns, covariance.copy(), rules, menu, loss, total, rows, limit)
+        if not len(picks):
+            break
+        for k in picks:
+            trial_owners[k] = FIXED
+        for k in range(len(trial)):
+            trial[k] = min(max(trial[k], bounds[0, k]), bounds[1, k])
+        remaining = find_unknowns(program, trial_owners, bounds)
+        trial_loss, _ = descend(work, remaining, trial, 10, 1e-6, 1e-3)
+        before = data_nats(loss / total, max(rows, free + 1), free)
+        if data_nats(trial_loss / total, max(rows, free + 1), free - len(picks)) - saved <= before:
+            constants, owners, unknowns = trial, trial_owners, remaining
+            loss = measure(work, unknowns, constants)
+            covariance = _unscaled_covariance(work, unknowns)
+        elif len(picks) > 1:
+            limit = len(picks) // 2
+        else:
+            rules[picks[0]], limit = KEEP, len(constants)
+    return constants, owners, loss
+
+
+@helper
+def _plan(
+    constants: np.ndarray,
+    unknowns: Unknowns,
+    covariance: np.ndarray,
+    rules: np.ndarray,
+    menu: Menu,
+    loss: float,
+    total: float,
+    rows: float,
+    limit: int,
+) -> tuple[np.ndarray, float]:
+    """Snaps in the linearised problem, moving the other constants to make up for each one."""
+    size, count, saved = len(unknowns.order), 0, 0.0
+    picks, loss = np.empty(size, np.int64), max(loss, total * RESOLUTION**2)
+    while count < limit:
+        free = size - count
+        spare = max(rows - free, 1.0)
+        digits = data_nats(loss / total, spare + free, free) - data_nats(loss / total, spare + free, free - 1)
+        best, gain, value, saving = -1, 0.0, 0.0, 0.0
+        for slot in range(size):
+            k, variance = unknowns.order[slot], covariance[slot, slot]
+            if rules[k] == KEEP or not variance > 0:
+                continue
+            stiffness = 0.5 * spare / (loss * variance)
+            for m in range(len(menu.values) if rules[k] == TO_MENU else 1):
+                option = (menu.values[m], menu.savings[m]) if rules[k] == TO_MENU else (0.0, _ZERO_SAVING)
+                net = digits + option[1] - stiffness * (option[0] - constants[k]) ** 2
+                if net > gain:
+                    best, gain, (value, saving) = slot, net, option
+        if best < 0:
+            break
+        column, k = covariance[best].copy(), unknowns.order[best]
+        shift = (value - constants[k]) / column[best]
+        loss += shift * shift * column[best]
+        for other in range(len(constants)):
+            if unknowns.slots[other] >= 0:
+                constants[other] += shift * column[unknowns.slots[other]]
+        for slot in range(size):
+            for other in range(size):
+                covariance[slot, other] -= column[slot] * column[other] / column[best]
+        for slot in range(size):
+            covariance[slot, best] = covariance[best, slot] = 0.0
+        constants[k], picks[count], count, saved = value, k, count + 1, saved + saving
+    return picks[:count], saved
+
+
+@helper
+def _unscaled_covariance(work: Workspace, unknowns: Unknowns) -> np.ndarray:
+    """The inverse Gram matrix. A slight ridge gives redundant constants a vast variance."""
+    size = len(unknowns.order)
+    linearise(work, unknowns)
+    ridge, inverse = np.empty(size), np.zeros((size, size))
+    for slot in range(size):
+        ridge[slot], inverse[slot, slot] = 1e-12 * work.gram[slot, slot] + 1e-100, 1.0
+    factorise(work.gram, size, ridge, work.factor)
+    for row in inverse:
+        project(work.factor, size, row, row)
+        back_substitute(work.factor, size, row)
+    return inverse

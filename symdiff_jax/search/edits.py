@@ -1,0 +1,200 @@
+"""Cheap symbolic edits of a fitted formula. Numbers that an edit cannot know are left as NaN."""
+
+import math
+import random
+from collections.abc import Callable, Iterator, Sequence
+
+from symdiff_jax.expressions.operators import OPERATORS
+from symdiff_jax.expressions.terms import Factor, Sum, Term, as_term, constant, walk
+from symdiff_jax.randomness import Odds
+
+_POWERS = Odds({-1.0: 10, 1.0: 3, 2.0: 3, -2.0: 2, 0.5: 2, -0.5: 2, -1.3: 1, 1.3: 1, 3.0: 0.4, -3.0: 0.3})
+# Brackets are the commonest factors. Any operator of one operand that is not listed is rare.
+_FUNCTION_ODDS = {"": 50, "exp": 18, "cos": 9, "sin": 9, "ln": 6, "log": 0, "sqrt": 0}
+_FUNCTIONS = {op.token: 1.2 for op in OPERATORS if op.arity == 1} | _FUNCTION_ODDS
+_TWINS = {"sin": "cos", "cos": "sin", "arcsin": "arccos", "arccos": "arcsin"}
+
+# A sum within a formula, and how to make the formula with another sum in its place.
+Site = tuple[Sum, Callable[[Sum], Sum]]
+
+
+def sites(formula: Sum, rebuild: Callable[[Sum], Sum] = lambda terms: terms) -> Iterator[Site]:
+    yield formula, rebuild
+    for i, term in enumerate(formula):
+        for j, factor in enumerate(term.factors):
+
+            def inside(terms: Sum, i: int = i, j: int = j) -> Sum:
+                changed = formula[i].factors[j]._replace(argument=terms)
+                return rebuild(_with_factors(formula, i, j, changed))
+
+            yield from sites(factor.argument, inside)
+
+
+def reductions(formula: Sum) -> Iterator[Sum]:
+    """Every formula that is one small step simpler."""
+    for terms, rebuild in sites(formula):
+        for i, term in enumerate(terms):
+            if len(terms) > 1:
+                yield rebuild(_splice(terms, i))
+            if any(term.exponents):
+                yield rebuild(_splice(terms, i, term._replace(exponents=(0.0,) * len(term.exponents))))
+            for j, (function, argument, power) in enumerate(term.factors):
+                yield rebuild(_with_factors(terms, i, j))
+                if function or power != 1:
+                    yield rebuild(_with_factors(terms, i, j, Factor("", argument)))
+                varying = tuple(inner for inner in argument if not inner.is_constant)
+                if function in _TWINS and varying:  # A quarter turn may take the phase away.
+                    twin = Factor(_TWINS[function], varying, power)
+                    yield rebuild(_with_factors(terms, i, j, twin))
+
+
+class Editor:
+    """Draws random edits.
+
+    Args:
+        rng: The source of randomness.
+        signed: Which variables take whole exponents only, which the fitter cannot move.
+        banned: Tokens that no edit should bring in.
+    """
+
+    def __init__(self, rng: random.Random, signed: Sequence[bool], banned: Sequence[str]) -> None:
+        self.rng, self.count = rng, len(signed)
+        self.signed = [k for k, is_signed in enumerate(signed) if is_signed]
+        self.functions = Odds({name: odds for name, odds in _FUNCTIONS.items() if name not in banned})
+        self.edits = Odds({
+            self._add_term: 14,
+            self._add_constant: 3,
+            self._add_function: 7,
+            self._multiply: 20,
+            self._multiply_all: 3,
+            self._nest: 7,
+            self._change_power: 6,
+            self._change_function: 5,
+            self._change_factor: 6,
+            self._redraw: 7,
+            self._restart: 4,
+            self._borrow: 7,
+            self._remove: 5,
+            self._step_exponent: 10 * bool(self.signed),
+        })
+        self._known: list[Term] = []
+
+    def edit(self, formula: Sum, donor: Sum) -> Sum:
+        """One or two edits. Parts of `formula` and of `donor` may be used again."""
+        self._known = [*walk(formula), *walk(donor)]
+        for _ in range(1 + (self.rng.random() < 0.2)):
+            edited = None
+            while edited is None:
+                terms, rebuild = self.rng.choice(list(sites(formula)))
+                edited = self.edits.draw(self.rng)(terms, self.rng.randrange(len(terms)))
+            formula = rebuild(edited)
+        return formula
+
+    def _add_term(self, terms: Sum, i: int) -> Sum:
+        shared = terms[i].factors if self.rng.random() < 0.3 else ()
+        return (*terms, self._new_term()._replace(factors=shared))
+
+    def _add_constant(self, terms: Sum, i: int) -> Sum | None:
+        return None if any(term.is_constant for term in terms) else (*terms, self._new_constant())
+
+    def _add_function(self, terms: Sum, i: int) -> Sum:
+        options = self._new_constant(), self._new_term(), terms[i]._replace(coefficient=math.nan)
+        return (*terms, self.rng.choice(options)._replace(factors=(self._new_factor(),)))
+
+    def _multiply(self, terms: Sum, i: int) -> Sum:
+        return _with_factors(terms, i, len(terms[i].factors), self._new_factor())
+
+    def _multiply_all(self, terms: Sum, i: int) -> Sum | None:
+        return self._multiply((as_term(terms),), 0) if len(terms) > 1 else None
+
+    def _nest(self, terms: Sum, i: int) -> Sum:
+        """A term or the whole sum becomes the inside of a new factor."""
+        whole = len(terms) > 1 and self.rng.random() < 0.5
+        inner = terms if whole else (terms[i]._replace(coefficient=math.nan),)
+        outer = self._new_constant() if self.rng.random() < 0.7 else self._new_term()
+        nested = outer._replace(factors=(self._new_factor(inner),))
+        return (nested,) if whole else _splice(terms, i, nested)
+
+    def _change_power(self, terms: Sum, i: int) -> Sum | None:
+        return self._change(terms, i, lambda old: old._replace(power=_POWERS.draw(self.rng)))
+
+    def _change_function(self, terms: Sum, i: int) -> Sum | None:
+        def change(old: Factor) -> Factor:
+            varying = [term._replace(coefficient=math.nan) for term in old.argument if not term.is_constant]
+            return self._new_factor(tuple(varying))
+
+        return self._change(terms, i, change)
+
+    def _change_factor(self, terms: Sum, i: int) -> Sum | None:
+        return self._change(terms, i, lambda _: self._new_factor())
+
+    def _redraw(self, terms: Sum, i: int) -> Sum:
+        return _splice(terms, i, self._new_term()._replace(factors=terms[i].factors))
+
+    def _restart(self, terms: Sum, i: int) -> Sum:
+        return _forget_coefficients(terms)
+
+    def _borrow(self, terms: Sum, i: int) -> Sum:
+        other = self.rng.choice(self._known)
+        if not other.factors or self.rng.random() < 0.3:
+            return (*terms, other._replace(coefficient=math.nan))
+        factor = self.rng.choice(other.factors)
+        return _with_factors(terms, i, self.rng.randint(0, len(terms[i].factors)), factor)
+
+    def _remove(self, terms: Sum, i: int) -> Sum | None:
+        if terms[i].factors and self.rng.random() < 0.5:
+            return _with_factors(terms, i, self.rng.randrange(len(terms[i].factors)))
+        return _splice(terms, i) or None
+
+    def _step_exponent(self, terms: Sum, i: int) -> Sum:
+        exponents, k = terms[i].exponents, self.rng.choice(self.signed)
+        stepped = (*exponents[:k], exponents[k] + self.rng.choice((1, 1, -1, -1, 2, -2)), *exponents[k + 1 :])
+        return _splice(terms, i, Term(math.nan, stepped, terms[i].factors))
+
+    def _change(self, terms: Sum, i: int, change: Callable[[Factor], Factor]) -> Sum | None:
+        if not terms[i].factors:
+            return None
+        j = self.rng.randrange(len(terms[i].factors))
+        return _with_factors(terms, i, j, change(terms[i].factors[j]))
+
+    def _new_constant(self) -> Term:
+        return constant(math.nan, self.count)
+
+    def _new_term(self) -> Term:
+        """An unknown power product, or one that is already in use, or its reciprocal."""
+        known = self.rng.choice(self._known).exponents
+        if any(known) and self.rng.random() < 0.2:
+            sign = self.rng.choice((1, 1, -1))
+            return Term(math.nan, tuple([sign * exponent for exponent in known]))
+        return Term(math.nan, (math.nan,) * self.count)
+
+    def _new_factor(self, inner: Sum = ()) -> Factor:
+        function, inner, chance = self.functions.draw(self.rng), inner or (self._new_term(),), self.rng.random()
+        if not function:
+            bracket = inner if len(inner) > 1 and chance < 0.7 else (constant(1.0, self.count), *inner)
+            return Factor("", bracket, _POWERS.draw(self.rng))
+        if function == "exp":
+            if chance < 0.15:
+                bracket = Factor("", (constant(1.0, self.count), *inner), 2.0)
+                inner = (self._new_constant()._replace(factors=(bracket,)),)
+            return Factor("exp", inner)
+        if chance < 0.25:
+            inner = (*inner, self._new_constant())
+        return Factor(function, inner, self.rng.choice((1.0,) * 8 + (2.0, 2.0, -1.0)))
+
+
+
+def _splice(terms: Sum, i: int, *replacements: Term) -> Sum:
+    return (*terms[:i], *replacements, *terms[i + 1 :])
+
+
+def _with_factors(terms: Sum, i: int, j: int, *replacements: Factor) -> Sum:
+    coefficient, exponents, factors = terms[i]
+    return _splice(terms, i, Term(coefficient, exponents, (*factors[:j], *replacements, *factors[j + 1 :])))
+
+
+def _forget_coefficients(terms: Sum) -> Sum:
+    return tuple(
+        Term(math.nan, exponents, tuple(f._replace(argument=_forget_coefficients(f.argument)) for f in factors))
+        for _, exponents, factors in terms
+    )

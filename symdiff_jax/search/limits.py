@@ -1,0 +1,62 @@
+"""The user's limits on formulas: which operators they may hold, and how large they may be."""
+
+import dataclasses
+import math
+import re
+from collections.abc import Iterable
+
+from symdiff_jax.errors import InputError
+from symdiff_jax.expressions.operators import OPERATORS
+from symdiff_jax.expressions.template import FUNCTIONS
+from symdiff_jax.expressions.terms import Sum, walk
+
+# Constants have signs, so either of + and - allows both.
+_TOKENS = {name: tokens[0] for name, tokens in FUNCTIONS.items() if len(tokens) == 1}
+_TOKENS |= {"+": "+", "-": "+", "*": "*", "/": "/", "**": "**", "^": "**", "pow": "**"}
+_TOKENS |= {"add": "+", "sub": "+", "mul": "*", "div": "/"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Limits:
+    """The paper's protected `log` is always banned: no user asked for it."""
+
+    banned: tuple[str, ...] = ("log",)
+    max_size: float = math.inf
+
+    @classmethod
+    def of(cls, operators: str | Iterable[str] | None, max_size: int | None) -> "Limits":
+        if max_size is not None and max_size < 1:
+            raise InputError("max_size must be at least 1")
+        limits = cls(max_size=max_size or math.inf)
+        if operators is None:
+            return limits
+        names = re.findall(r"[^\s,]+", operators) if isinstance(operators, str) else list(operators)
+        if unknown := [name for name in names if name not in _TOKENS]:
+            raise InputError(f"{unknown[0]!r} is not an operator; choose from {' '.join(map(str, _TOKENS))}")
+        allowed = {_TOKENS[name] for name in names}
+        if "*" not in allowed:
+            raise InputError("the operators must include *, which every coefficient needs")
+        banned = tuple(op.token for op in OPERATORS if op.token not in {"-", *allowed})
+        return dataclasses.replace(limits, banned=banned)
+
+    @property
+    def bind(self) -> bool:
+        return self != Limits()
+
+    def allow_exponent(self, exponent: float) -> bool:
+        """Whole powers are products, so they need no `**`."""
+        needs = ["/"] * (exponent < 0)
+        if exponent % 1:
+            needs.append("**" if exponent % 0.5 or ("sqrt" in self.banned or abs(exponent) != 0.5) else "sqrt")
+        return not any(token in self.banned for token in needs)
+
+    def allow(self, formula: Sum) -> bool:
+        """The size is only bounded from below here. `Formula.size` has the last word."""
+        sums, size = [formula], 0
+        for _, exponents, factors in walk(formula):
+            powers = [*filter(None, exponents), *(factor.power for factor in factors)]
+            if not all(map(self.allow_exponent, powers)) or any(f.function in self.banned for f in factors):
+                return False
+            sums += [factor.argument for factor in factors]
+            size += max(len(powers) + 2 * sum(power != 1 for power in powers) + (len(powers) > 1), 1)
+        return size <= self.max_size and ("+" not in self.banned or all(len(terms) == 1 for terms in sums))

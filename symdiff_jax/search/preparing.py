@@ -1,0 +1,39 @@
+"""Chooses a table's columns and orders them and its rows, so that their given order cannot matter."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from symdiff_jax.data.units import typical_sizes
+from symdiff_jax.errors import InputError
+from symdiff_jax.expressions.postfix import MAX_VARIABLES
+from symdiff_jax.search.options import MAX_COLUMNS, MAX_ROWS
+from symdiff_jax.search.screening import screen
+from symdiff_jax.search.task import FINISHING_ROWS
+
+
+def arrange(
+    table: np.ndarray, y: np.ndarray, named: Sequence[int], only_named: bool, seed: int
+) -> tuple[np.ndarray, list[int]]:
+    """A shuffle of the rows, and at most MAX_VARIABLES columns, among them all the `named` ones."""
+    if len(y) > MAX_ROWS or table.shape[1] > MAX_COLUMNS:
+        raise InputError(f"a table may have at most {MAX_ROWS:,} rows and {MAX_COLUMNS:,} input columns")
+    if len(named) > MAX_VARIABLES:
+        raise InputError(f"a formula may use at most {MAX_VARIABLES} columns")
+    rows = np.argsort(y)
+    if len(y) <= FINISHING_ROWS:  # The inputs settle ties.
+        rows = np.lexsort((np.arcsinh(table / typical_sizes(table.T)).round(9).sum(axis=1).round(6), y))
+    rows = np.random.default_rng(seed).permutation(rows)
+
+    sample = table[rows[:FINISHING_ROWS]].T
+    x = sample / typical_sizes(sample)[:, None]
+    keys = np.arcsinh(x) @ np.cos(np.arange(x.shape[1]))
+    # A constant column says nothing, and nor does a multiple of an earlier one.
+    varying = np.flatnonzero(table.min(axis=0) < table.max(axis=0)).tolist()
+    distinct = {x[k].round(11).tobytes(): k for k in [*reversed(varying), *named]}
+    others = [] if only_named else sorted(set(distinct.values()) - set(named), key=keys.__getitem__)
+    if len(named) + len(others) > MAX_VARIABLES:
+        everything = [*named, *others]
+        ranked = [everything[k] for k in screen(x[everything], y[rows[:FINISHING_ROWS]], MAX_VARIABLES)]
+        others = [k for k in ranked if k not in named][: MAX_VARIABLES - len(named)]
+    return rows, sorted([*named, *others], key=keys.__getitem__) or [0]

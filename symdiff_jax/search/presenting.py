@@ -1,0 +1,98 @@
+"""Turns a finalist into a `Formula` in the user's units, with simple coefficients made exact."""
+
+import dataclasses
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from symdiff_jax.expressions.evaluator import evaluate
+from symdiff_jax.expressions.exact import SIMPLE_NUMBERS
+from symdiff_jax.expressions.template import Template
+from symdiff_jax.fitting.formula import Formula, estimate_uncertainty, fitted_indices
+from symdiff_jax.fitting.levenberg import FIXED
+from symdiff_jax.fitting.likelihood import Data
+from symdiff_jax.fitting.multistart import fit_from
+from symdiff_jax.fitting.quality import r_squared
+from symdiff_jax.fitting.snapping import KEEP, TO_MENU, TO_ZERO, Menu, Snapped, snap
+from symdiff_jax.search.columns import Variables
+from symdiff_jax.search.frame import Frame
+from symdiff_jax.search.scoring import Entry
+from symdiff_jax.search.selection import Tight
+from symdiff_jax.search.task import FINISHING_ROWS, Noise, Task
+
+_MENU = Menu(np.array(list(SIMPLE_NUMBERS)), np.array([-cost for _, cost in SIMPLE_NUMBERS.values()]))
+# A coefficient snaps only if it is known so well that a simple number nearby is no accident.
+_SURE_OF_ONE, _SURE_OF_OTHERS, _AGREEMENT = 0.03, 0.004, 2.5
+
+
+@dataclasses.dataclass(frozen=True)
+class Presenter:
+    """Knows the table as the user gave it, in the task's order of rows.
+
+    Attributes:
+        absolute: Whether the weights are reciprocals of known errors.
+    """
+
+    data: Data
+    columns: Sequence[str]
+    template: Template
+    variables: Variables
+    task: Task
+    absolute: bool
+
+    def formula(self, entry: Entry, on_all_rows: bool) -> Formula | None:
+        """None if it is not finite on every row, or its numbers do not fit in a float."""
+        task, count = self.task, len(self.columns)
+        y_size = task.y_size if self.template.is_open else 1.0
+        try:
+            restored = [self.variables.restore(part, task.x_sizes, y_size, task.positive) for part in entry.parts]
+        except ArithmeticError:
+            return None
+        frame = Frame(self.template, np.ones(count), 1.0, self.data.x[:, :FINISHING_ROWS].min(axis=1) < 0)
+        tight = Tight.of(frame, [part for part, _ in restored], entry.own)
+        given = np.isin(tight.constants, [value for _, values in restored for value in values])
+        tight.owners[given & (tight.layout.rules == TO_ZERO)] = FIXED
+
+        data = self.data.without(entry.noise.outliers)._replace(knee=entry.noise.data.knee * abs(task.y_size))
+        # Scaled weights keep the sums of squares within a float's range.
+        scale = (abs(task.y_size) if data.knee == np.inf else 1.0) * data.weights[:FINISHING_ROWS].mean()
+        scaled = data._replace(weights=data.weights / scale)
+        state = self._snapped(tight, Noise.of(scaled.head(FINISHING_ROWS)))
+        skeleton, numbers, owners = tight.layout.skeleton, state.constants, state.owners
+        if on_all_rows:
+            numbers = fit_from(skeleton, numbers[None], scaled, owners, tight.layout.bounds, tolerance=1e-13).constants
+        else:
+            data = data.head(FINISHING_ROWS)
+        predicted = evaluate(skeleton, numbers, self.data.x)
+        if not (np.isfinite(np.delete(predicted, entry.noise.outliers)).all() and np.isfinite(numbers).all()):
+            return None
+
+        labels = dict(zip(tight.layout.places[0].tolist(), self.template.names, strict=True))
+        spare = (name for k in itertools.count(1) if (name := f"c{k}") not in (*self.columns, *self.template.names))
+        names = tuple(labels.get(index) or next(spare) for index in fitted_indices(owners).tolist())
+        uncertainty = estimate_uncertainty(skeleton, numbers, owners, data, self.absolute)
+        with np.errstate(all="ignore"):
+            quality = r_squared(self.data.y, predicted), float(np.sum((self.data.y - predicted) ** 2))
+        return Formula(skeleton, numbers, owners, names, tuple(self.columns), uncertainty, *quality)
+
+    def _snapped(self, tight: Tight, noise: Noise) -> Snapped:
+        layout, state = tight.layout, tight.fit(noise)
+        if not np.isfinite(state.loss):
+            return state
+        for first in (places[0] for places in layout.places[1:] if len(places) and self.template.names):
+            # In `a*?` the hole's own coefficient only repeats `a`.
+            trial = tight._replace(constants=state.constants.copy(), owners=state.owners.copy())
+            trial.constants[first], trial.owners[first] = 1.0, FIXED
+            if (refit := trial.fit(noise)).loss <= state.loss * (1 + 1e-6) + 1e-24 * noise.total:
+                state = refit
+
+        fitted, rules = fitted_indices(state.owners), np.full(len(state.owners), KEEP)
+        root = estimate_uncertainty(layout.skeleton, state.constants, state.owners, noise.data, False).root
+        values = state.constants[fitted]
+        errors = np.maximum(np.hypot.reduce(root, axis=1, initial=0.0), 1e-11 * np.abs(values))
+        nearest = _MENU.values[np.abs(values[:, None] - _MENU.values).argmin(axis=1)]
+        sure = errors < np.abs(values) * np.where(np.abs(nearest) == 1, _SURE_OF_ONE, _SURE_OF_OTHERS)
+        agrees = np.abs(values - nearest) < _AGREEMENT * errors
+        rules[fitted[sure & agrees & (layout.rules[fitted] == TO_ZERO)]] = TO_MENU
+        return snap(layout.skeleton, state, rules, layout.bounds, _MENU, noise.data, noise.total, len(noise.data.y))

@@ -1,0 +1,64 @@
+"""Where new formulas come from: a network, or the training distribution with no network."""
+
+import random
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from symdiff_jax.data.general import VOCABULARY, draw_formula
+from symdiff_jax.expressions.infilling import Hole, draw_hole
+from symdiff_jax.expressions.postfix import Skeleton, subtree_start
+from symdiff_jax.expressions.terms import to_postfix
+from symdiff_jax.search.pieces import COEFFICIENT, Guesses, Piece, roles
+
+ROUND = 32  # Candidates in a round. Every call to a network has this shape, so none compiles twice.
+
+
+class Proposer(Protocol):
+    def propose(self, x: np.ndarray, y: np.ndarray, count: int) -> list[Piece]:
+        """Up to `count` formulas for these points, which are in natural units."""
+
+    def rewrite(self, x: np.ndarray, y: np.ndarray, parents: Sequence[Piece]) -> list[Piece | None]:
+        """Each parent with a part of it written anew."""
+
+
+class PriorProposer:
+    """Ignores the target, so it shows what the network adds."""
+
+    def __init__(self, rng: random.Random, guesses: Guesses) -> None:
+        self.rng, self.guesses = rng, guesses
+
+    def propose(self, x: np.ndarray, y: np.ndarray, count: int) -> list[Piece]:
+        pieces = []
+        for _ in range(count):
+            if drawn := draw_formula(self.rng, x[:, :128], list(range(len(x)))):
+                skeleton, constants = to_postfix(drawn[0])
+                starts = self.guesses.fill(skeleton, np.full(len(constants), np.nan))
+                starts[:4] = np.where(roles(skeleton, len(x)) == COEFFICIENT, starts[:4], constants)
+                starts[0] = constants
+                pieces.append(Piece(skeleton, starts))
+        return pieces
+
+    def rewrite(self, x: np.ndarray, y: np.ndarray, parents: Sequence[Piece]) -> list[Piece | None]:
+        children: list[Piece | None] = []
+        for parent in parents:
+            hole = draw_hole(parent.skeleton, VOCABULARY.length, self.rng)
+            children.append(next((self._graft(parent, hole, donor) for donor in self.propose(x, y, 1)), None))
+        return children
+
+    def _graft(self, parent: Piece, hole: Hole, donor: Piece) -> Piece:
+        end = self.rng.randrange(len(donor.skeleton)) + 1
+        start, count = subtree_start(donor.skeleton, end - 1), self.guesses.num_variables
+        joint = () if hole.end > hole.start else (self.rng.choice("+*/"),)
+        blocks = (
+            parent.starts[:, : constants_before(parent.skeleton, hole.start, count)],
+            donor.starts[:, constants_before(donor.skeleton, start, count) : constants_before(donor.skeleton, end, count)],
+            parent.starts[:, constants_before(parent.skeleton, hole.end, count) :],
+        )
+        skeleton = (*parent.skeleton[: hole.start], *donor.skeleton[start:end], *joint, *parent.skeleton[hole.end :])
+        return Piece(skeleton, np.hstack([np.broadcast_to(b, (len(donor.starts), b.shape[1])) for b in blocks]))
+
+
+def constants_before(skeleton: Skeleton, place: int, num_variables: int) -> int:
+    return len(roles(skeleton[:place], num_variables)) if place else 0
