@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import numba
 import platformdirs
+from numba.core import event
 
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
@@ -59,6 +60,23 @@ def thread_map(function: Callable[[T], R], items: Iterable[T], threads: int = NU
         return [function(item) for item in items]
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(function, items))
+
+
+class _FirstCompilation(event.Listener):
+    """Says once why the first run on a machine is slow."""
+
+    told = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.told and started.data["dispatcher"].py_func.__module__.startswith("symdiff_jax"):
+            self.told = True
+            print("compiling for this machine, which is needed only once", file=sys.stderr, flush=True)
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstCompilation())
 
 
 @functools.cache

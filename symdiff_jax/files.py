@@ -2,8 +2,10 @@
 
 import contextlib
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TextIO
 
 from symdiff_jax.errors import InputError
 
@@ -35,3 +37,13 @@ def replacing(path: PathLike) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def text_output(path: PathLike) -> Iterator[TextIO]:
+    """A file to write, or standard output for an empty path."""
+    if not path:
+        yield sys.stdout
+        return
+    with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
+        yield file

@@ -12,7 +12,8 @@ from symdiff_jax.compiled import kernel
 from symdiff_jax.data.problems import Problems, problem_seeds
 from symdiff_jax.errors import InputError
 from symdiff_jax.expressions.evaluator import forward, link
-from symdiff_jax.expressions.postfix import PAD, Skeleton, Vocabulary, to_opcodes
+from symdiff_jax.expressions.postfix import PAD, Skeleton, Vocabulary, is_valid, to_opcodes
+from symdiff_jax.files import PathLike
 from symdiff_jax.randomness import seeded, uniform
 
 VOCABULARY = Vocabulary((PAD, *"C + - * / ** sin cos exp log 2 3 x1 x2".split()), length=28)
@@ -22,6 +23,7 @@ X_RANGE = 3.0
 _CONSTANT_RANGE = 2.1
 _LARGEST_Y = 100.0
 _MAX_ATTEMPTS = 100_000
+_LONGEST = 200
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,6 +64,17 @@ class BivariateSource:
         if failed >= 0:
             raise InputError(f"no constants keep {' '.join(skeletons[failed])!r} within |y| <= 100")
         return Problems(list(x), list(y), skeletons, list(constants))
+
+
+def read_skeletons(path: PathLike) -> list[Skeleton]:
+    """A file of postfix skeletons in x1 and x2, one a line."""
+    lines = Path(path).read_text("utf-8-sig", errors="replace").splitlines()
+    for number, tokens in enumerate(map(str.split, lines), start=1):
+        if tokens and not (len(tokens) <= _LONGEST and "M" not in tokens and is_valid(tokens, 2)):
+            raise InputError(f"line {number} of {path} is not postfix in x1 and x2, of up to {_LONGEST} tokens")
+    if not any(map(str.split, lines)):
+        raise InputError(f"{path} holds no skeleton")
+    return [tuple(line.split()) for line in lines if line.split()]
 
 
 @functools.cache

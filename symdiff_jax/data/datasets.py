@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from symdiff_jax.data import bivariate, general
 from symdiff_jax.data.problems import Problems, Source
 from symdiff_jax.data.symbolicgpt import read_records
 from symdiff_jax.errors import InputError
-from symdiff_jax.expressions.postfix import Vocabulary
+from symdiff_jax.expressions.postfix import Skeleton, Vocabulary
 
 _PROBLEMS_PER_SKELETON_DRAW = 50
 _HELD_OUT_SHARE = 0.05
@@ -64,6 +65,12 @@ class Dataset:
 
     def validation(self, count: int) -> Problems:
         return self.source.take(self.num_held_out + np.arange(min(count, self.num_held_out)))
+
+    def training_skeletons(self) -> set[Skeleton] | None:
+        """Those that training can meet, unless a grammar draws them without end."""
+        if isinstance(self.source, bivariate.BivariateSource):
+            return set(itertools.compress(self.source.skeletons, self.source.weights))
+        return set(self.source.skeletons[2 * self.num_held_out :]) if isinstance(self.source, Problems) else None
 
     def training(self, start: int, count: int) -> Problems:
         """Problems in the order of training, in which a fixed set is reshuffled for each epoch."""

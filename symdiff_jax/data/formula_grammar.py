@@ -18,13 +18,13 @@ _SIGNED_EXPONENTS = Odds({1: 68, 2: 21, -1: 4, -2: 2, 3: 4, 4: 1})
 _ALIKE_EXPONENTS = Odds({1: 5, 2: 4, -1: 1})
 _BRACKET_POWERS = Odds({-1: 38, 1: 9, 2: 15, -2: 7, 0.5: 10, -0.5: 8, 3: 1.5, -3: 1, 1.5: 1, -1.5: 2})
 _FUNCTION_POWERS = Odds({1: 76, 2: 12, -1: 7, -2: 3, 0.5: 1, 3: 0.5, 4: 0.5})
-_FUNCTIONS = Odds({"": 48, "exp": 20, "cos": 9, "sin": 9, "ln": 7.5, "tanh": 1.7, "tan": 0.9, "arctan": 1.2, "arcsin": 1.1, "arccos": 0.6, "abs": 1})
+_FUNCTIONS = Odds({"": 48, "exp": 20, "cos": 9, "sin": 9, "ln": 8.5, "tanh": 1.7, "tan": 0.9, "arctan": 1.2, "arcsin": 1.1, "arccos": 0.6, "abs": 1})
 _TOP_TERMS = Odds({1: 60, 2: 27, 3: 9, 4: 3, 5: 1})
 _BRACKET_TERMS = Odds({2: 81, 3: 16, 4: 3})
 _ARGUMENT_TERMS = Odds({1: 80, 2: 18, 3: 2})
 # How many factors a term has: when it is the whole formula, in the top sum, and at each depth below.
 _LONE_FACTORS = Odds({0: 9, 1: 66, 2: 22, 3: 3})
-_FACTORS = [Odds(odds) for odds in ({0: 62, 1: 33, 2: 5}, {0: 80, 1: 19, 2: 1}, {0: 93, 1: 7}, {0: 1})]
+_FACTORS = [Odds(odds) for odds in ({0: 62, 1: 33, 2: 5}, {0: 77, 1: 22, 2: 1}, {0: 93, 1: 7}, {0: 1})]
 _VARIABLES_IN_PRODUCT = Odds({1: 50, 2: 32, 3: 12, 4: 6})
 # The range of the largest value, or for waves the span, of a function's argument.
 _REACH = {"exp": (0.5, 12), "tanh": (1, 12), "arctan": (1, 30), "sin": (1, 24), "cos": (1, 24)}
@@ -54,6 +54,11 @@ class FormulaDraw:
         has_constant = count > 1 and rng.random() < (0.15 if alike else 0.6 if depth else 0.3)
         odds = _LONE_FACTORS if count == 1 and not depth else _FACTORS[depth]
         parts = [self._term(odds.draw(self.rng), depth, exponent) for _ in range(count - has_constant)]
+        if has_constant and depth and len(parts) == 1 and parts[0][0].factors and rng.random() < 0.4:
+            (term, values), zeros = parts[0], (0.0,) * len(self.x)
+            if term.exponents == zeros and term.factors[0].function in ("exp", "cos"):
+                sign = rng.choice((1.0, -1.0, -1.0))  # Bare, as in 1 - exp(u) and 1 + cos(u).
+                return (Term(1.0, zeros), term._replace(coefficient=sign)), 1 + sign * values
         if has_constant:
             parts.insert(0, (Term(1.0, (0.0,) * len(self.x)), np.ones(self.x.shape[1])))
         while self.unused and not depth:  # What is left multiplies one term, or all of them.
@@ -93,6 +98,8 @@ class FormulaDraw:
 
     def _factor(self, depth: int) -> tuple[Factor, np.ndarray]:
         rng, function = self.rng, _FUNCTIONS.draw(self.rng)
+        if depth > 1 and rng.random() < 0.2:  # As in saturation, 1 - exp(-x).
+            function = "exp"
         if not function:
             real = rng.random() < max(self.real_share, 0.03)
             power = self._real_exponent() if real else float(_BRACKET_POWERS.draw(self.rng))
@@ -112,7 +119,8 @@ class FormulaDraw:
             argument = (Term(1.0, shifted[0].exponents, (Factor("", shifted, 2.0),)),)
             values = (1 - values / centre) ** 2
         else:
-            count = 2 if function == "abs" and special < 0.7 else _ARGUMENT_TERMS.draw(self.rng)
+            paired = special > {"abs": 0.3, "ln": 0.7, "exp": 0.88}.get(function, 1)
+            count = 2 if paired else _ARGUMENT_TERMS.draw(self.rng)
             argument, values = self._sum(count, depth, keep_positive=function == "ln")
         if function == "exp" and len(argument) > 1 and argument[0].is_constant:
             argument, values = argument[1:], values - argument[0].coefficient

@@ -18,7 +18,7 @@ from symdiff_jax.randomness import Odds
 _WORDS = "M C 1 2 3 4 + * / ** sqrt abs exp ln sin cos tan tanh arcsin arccos arctan"
 VOCABULARY = Vocabulary((PAD, *_WORDS.split()), length=20)
 _COLUMN_ODDS = (15, 18, 20, 16, 11, 8, 5, 3, 2, 2)  # Of 1 to 10 columns.
-_RANGE_ODDS = Odds({"uniform": 46, "log-uniform": 30, "from zero": 8, "signed": 11, "integer": 5})
+_RANGE_ODDS = Odds({"uniform": 43, "log-uniform": 33, "from zero": 8, "signed": 11, "integer": 5})
 _MOST_ROWS = 1000
 
 
@@ -94,13 +94,14 @@ def _draw_columns(
     """Columns in natural units. Those of one table often share their kind and their width."""
     x = generator.random((count, rows))
     usual, variety = (_RANGE_ODDS.draw(rng), rng.random()), rng.choice((0.1, 0.4, 1.0))
+    signed_share = rng.choice((0.0, 0.0, 0.3, 0.7))
     for column in x:
         kind, width = (_RANGE_ODDS.draw(rng), rng.random()) if rng.random() < variety else usual
         if kind == "uniform":
             column += 1 / (0.05 * 40**width if rng.random() < 0.06 else 0.8 * 25**width)
         elif kind == "log-uniform":
             column[:] = np.exp(column * 2 * 5**width)
-            if rng.random() < 0.1:
+            if rng.random() < signed_share:
                 column *= generator.choice((-1, 1), rows)
         elif kind == "signed":
             column -= 0.5 if rng.random() < 0.6 else rng.uniform(0.1, 0.9)

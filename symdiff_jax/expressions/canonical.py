@@ -11,6 +11,8 @@ from collections.abc import Sequence
 from symdiff_jax.expressions.complexity import complexity, exponent_cost
 from symdiff_jax.expressions.terms import Factor, Sum, Term, add, as_term, multiply, raise_to
 
+_STACKED_FRACTION = 1.5  # The nats by which a fraction within a denominator is harder to read.
+
 
 def pivoted(formula: Sum, positive: Sequence[bool]) -> Sum:
     """Simple terms come first, large ones before small, and each bracket starts with 1 if it can."""
@@ -75,6 +77,7 @@ def _cheapest(outside: Sequence[float], bracket: Sum, power: float) -> list[floa
         costs = {
             shift: exponent_cost(_tidy(exponent + power * shift))
             + sum(exponent_cost(_tidy(e - shift)) for e in inside)
+            + _STACKED_FRACTION * (power < 0 and min(inside) < shift)
             for shift in (0.0, *inside, -exponent / power)
         }
         shifts.append(min(costs, key=costs.__getitem__))

@@ -1,5 +1,6 @@
 """Writes postfix as infix: text that SymPy reads, or SymbolicGPT's compact spelling."""
 
+import functools
 import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -81,20 +82,21 @@ def _write(
             token, b = "-", b[1:]
         return _Text(f"{a} {token} {b}" if tidy and binding == _SUM else a + token + b, binding)
 
+    def raised(name: str, index: int, exponent: float) -> _Text:
+        if exponent == 1:
+            return _Text(name)
+        whole = f"{exponent:.17g}"
+        power = _Text(whole) if whole in DIGITS else constant(index, exponent)
+        return _Text(f"sqrt({name})") if power.text == "1/2" else binary("**", _Text(name), power)
+
     def power_product() -> _Text:
-        product, exponents = constant(*next(numbered)), [next(numbered) for _ in names]
-        for dividing in (False, True):
-            for name, (index, exponent) in zip(names, exponents, strict=True):
-                if exponent and (exponent < 0) == dividing:
-                    factor = _Text(name)
-                    if f"{abs(exponent):.17g}" in DIGITS[2:]:
-                        factor = binary("**", factor, _Text(f"{abs(exponent):.0f}"))
-                    elif abs(exponent) != 1:
-                        size = constant(index, abs(exponent))
-                        root = size.text == "1/2"
-                        factor = _Text(f"sqrt({name})") if root else binary("**", factor, size)
-                    product = binary("/" if dividing else "*", product, factor)
-        return product
+        above, below = [constant(*next(numbered))], list[_Text]()
+        for name in names:
+            index, exponent = next(numbered)
+            if exponent:
+                (above if exponent > 0 else below).append(raised(name, index, abs(exponent)))
+        products = [functools.reduce(functools.partial(binary, "*"), side) for side in (above, below) if side]
+        return functools.reduce(functools.partial(binary, "/"), products)
 
     def combine(token: str, *operands: _Text) -> _Text:
         if ARITIES[token]:

@@ -13,6 +13,7 @@ from symdiff_jax.linalg import back_substitute, dot, factorise, fill_gram, proje
 FIXED = -1
 FIRST_DAMPING = 1e-2
 _PLUS, _MINUS, _TIMES, _OVER = (OPCODES[token] for token in "+-*/")
+_RETREATS = (0.97, 0.8, 0.4, 0.2, 0.1)
 _ROUNDING = 1e-31  # Of the target's sum of squares: float64 can show nothing smaller.
 
 
@@ -104,7 +105,7 @@ def make_workspace(program: Program, data: Data, rows: np.ndarray) -> Workspace:
         np.empty((width, size)),
         np.empty((width, width)),
         np.empty((width, width)),
-        np.empty((3, width)),
+        np.empty((4, width)),
     )
 
 
@@ -134,9 +135,23 @@ def linearise(work: Workspace, unknowns: Unknowns) -> None:
 
 
 @hot
+def retreat(work: Workspace, unknowns: Unknowns, constants: np.ndarray) -> float:
+    """Shrinks the non-linear constants until the formula is defined, as `sqrt(1 - c*x)` comes to be."""
+    loss, low, high = measure(work, unknowns, constants), unknowns.bounds[0], unknowns.bounds[1]
+    for share in _RETREATS:
+        if loss < np.inf:
+            break
+        for k in range(len(constants)):
+            if unknowns.slots[k] >= unknowns.num_linear:
+                constants[k] = min(max(constants[k] * share, low[k]), high[k])
+        loss = measure(work, unknowns, constants)
+    return loss
+
+
+@hot
 def solve_linear(work: Workspace, unknowns: Unknowns, constants: np.ndarray) -> None:
     """Sets the linear constants by least squares, if that lowers the loss."""
-    loss, count, root = measure(work, unknowns, constants), unknowns.num_linear, len(work.adjoints) - 1
+    loss, count, root = retreat(work, unknowns, constants), unknowns.num_linear, len(work.adjoints) - 1
     if not count or loss == np.inf:
         return
     result, seeds, residuals = work.values[root], work.adjoints[root], work.jacobian[count]
@@ -171,6 +186,8 @@ def descend(
         for attempt in range(7):
             trial = work.vectors[_step(work, unknowns, len(unknowns.order), constants, damping)]
             trial_loss = measure(work, unknowns, trial)
+            if loss <= trial_loss < np.inf:
+                trial_loss = _bend(work, unknowns, trial, trial_loss)
             if trial_loss < loss:
                 _keep(trial, constants)
                 loss, damping = trial_loss, max(damping * (0.5 if attempt else 0.15), 1e-16)
@@ -179,6 +196,19 @@ def descend(
         if before - loss <= tolerance * loss:
             break
     return loss, min(damping, 1.0)
+
+
+@hot
+def _bend(work: Workspace, unknowns: Unknowns, trial: np.ndarray, loss: float) -> float:
+    """Corrects a step for the curve of a narrow valley, from the residuals that it left."""
+    size, ridge, step, bent = len(unknowns.order), work.vectors[0], work.vectors[1], work.vectors[3]
+    for slot in range(size):
+        pull = ridge[slot] * step[slot] if step[slot] else 0.0
+        step[slot] = dot(work.jacobian[slot], work.jacobian[size]) - pull
+    _move(work, unknowns, size, step, trial, bent)
+    bent_loss = measure(work, unknowns, bent)
+    _keep(bent, trial)
+    return bent_loss
 
 
 @hot
@@ -199,12 +229,20 @@ def _step(work: Workspace, unknowns: Unknowns, size: int, constants: np.ndarray,
         if constants[k] == (high[k] if downhill > 0 else low[k]):  # It leans on its bound.
             ridge[slot] = np.inf
     factorise(gram, size, ridge, work.factor)
-    project(work.factor, size, gram[size], step)
-    back_substitute(work.factor, size, step)
-    for k in range(len(constants)):
-        slot = unknowns.slots[k]
-        trial[k] = min(max(constants[k] + step[slot], low[k]), high[k]) if 0 <= slot < size else constants[k]
+    _move(work, unknowns, size, gram[size], constants, trial)
     return 2
+
+
+@hot
+def _move(
+    work: Workspace, unknowns: Unknowns, size: int, pulls: np.ndarray, start: np.ndarray, end: np.ndarray
+) -> None:
+    step, low, high = work.vectors[1], unknowns.bounds[0], unknowns.bounds[1]
+    project(work.factor, size, pulls, step)
+    back_substitute(work.factor, size, step)
+    for k in range(len(start)):
+        slot = unknowns.slots[k]
+        end[k] = min(max(start[k] + step[slot], low[k]), high[k]) if 0 <= slot < size else start[k]
 
 
 @hot

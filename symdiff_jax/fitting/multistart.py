@@ -6,15 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from symdiff_jax.compiled import helper, kernel
-from symdiff_jax.expressions.evaluator import count_constants, link
+from symdiff_jax.expressions.evaluator import Program, count_constants, link
 from symdiff_jax.expressions.postfix import OPCODES, Skeleton
 from symdiff_jax.fitting.levenberg import (
     FIRST_DAMPING,
+    FIXED,
     Unknowns,
     Workspace,
     descend,
     find_unknowns,
     make_workspace,
+    retreat,
     solve_linear,
 )
 from symdiff_jax.fitting.likelihood import Data
@@ -22,7 +24,8 @@ from symdiff_jax.linalg import dot
 
 NUM_STARTS = 512
 _HEAT = 8  # Starts that race together.
-_LAPS = (2, 3, 5, 24)  # Iterations for all of a heat, then for its better half, and so on.
+_LAPS = (3, 5, 8, 24)  # Iterations for all of a heat, then for its better half, and so on.
+_HELD_ITERATIONS = 3  # Before them, coefficients settle while exponents are held.
 _JUDGING_ROWS = 128
 _EXACT = 1e-24  # Of the target's sum of squares.
 
@@ -94,6 +97,7 @@ def _fit(
 ) -> tuple[np.ndarray, float]:
     program, rows = link(opcodes, len(data.x)), len(data.y)
     unknowns, best, least = find_unknowns(program, owners, bounds), starts[0].copy(), np.inf
+    coefficients = find_unknowns(program, _without_exponents(program, owners), bounds)
     judge = make_workspace(program, data, np.arange(min(rows, _JUDGING_ROWS)))
     screen_rows = min(rows, 32 * (1 + len(unknowns.order) // 14))
     for heat, first in enumerate(range(0, len(starts), _HEAT)):
@@ -102,20 +106,32 @@ def _fit(
         order = _by_distance(data.x, heat // 2) if local else np.arange(screen_rows) + heat * screen_rows
         screen = make_workspace(program, data, order[:screen_rows] % rows)
         racers = starts[first : first + _HEAT].copy()
-        winner = racers[_race(screen if len(starts) > 1 else judge, unknowns, racers)]
+        winner = racers[_race(screen if len(starts) > 1 else judge, coefficients, unknowns, racers)]
         # A fast wave is easy to fit in a small patch, and stays fitted as the patch grows.
         for size in range(screen_rows + 24, len(order), 32):
             descend(make_workspace(program, data, order[:size]), unknowns, winner, 4, 1e-4, 1e-2)
+        retreat(judge, coefficients, winner)
         loss, _ = descend(judge, unknowns, winner, 8, 1e-4, 1e-2)
         if loss < least:
             best, least = winner, loss
         if least <= _EXACT * dot(judge.warped_y, judge.warped_y):
             break
     whole = judge if rows == len(judge.y) else make_workspace(program, data, np.arange(rows))
+    least, _ = descend(judge, unknowns, best, 60, 1e-6, 0.03)
     promising = least * rows < bar * len(judge.y)
     if promising:
-        descend(judge, unknowns, best, 30, 1e-4, 1e-3)
+        descend(judge, unknowns, best, 30, 1e-6, 1e-3)
+    retreat(whole, coefficients, best)
     return best, descend(whole, unknowns, best, _polish_steps(tolerance) * promising, 1e-6, tolerance)[0]
+
+
+@helper
+def _without_exponents(program: Program, owners: np.ndarray) -> np.ndarray:
+    owners, first = owners.copy(), program.first_constant
+    for node in range(len(program.opcodes)):
+        for k in range(first[node] + 1, first[node + 1]):
+            owners[k] = FIXED
+    return owners
 
 
 @helper
@@ -135,11 +151,13 @@ def _polish_steps(tolerance: float) -> int:
 
 
 @helper
-def _race(work: Workspace, unknowns: Unknowns, racers: np.ndarray) -> int:
+def _race(work: Workspace, coefficients: Unknowns, unknowns: Unknowns, racers: np.ndarray) -> int:
     """Successive halving. Returns the winner's index."""
     losses, dampings = np.zeros(len(racers)), np.full(len(racers), FIRST_DAMPING)
     for racer in racers:
-        solve_linear(work, unknowns, racer)
+        solve_linear(work, coefficients, racer)
+        if coefficients.num_linear < len(coefficients.order) < len(unknowns.order):
+            descend(work, coefficients, racer, _HELD_ITERATIONS, FIRST_DAMPING, 1e-2)
     for lap, iterations in enumerate(_LAPS):
         for k in range(len(racers)):
             if losses[k] < np.inf:

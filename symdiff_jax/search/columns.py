@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -16,27 +17,28 @@ _EXTREME = 1e40  # A power of a column this large or small might overflow by its
 
 @dataclasses.dataclass(frozen=True)
 class Variables:
-    """The columns, then copies of the narrow ones less an offset.
-
-    Attributes:
-        num_columns: How many of the variables are plain columns.
-        shifts: For each further variable, its column and its offset.
-    """
+    """For each variable, the column that it is and the offset that is taken from it."""
 
     num_columns: int
-    shifts: tuple[tuple[int, float], ...] = ()
+    sources: tuple[tuple[int, float], ...]
 
     @classmethod
-    def with_shifts(cls, x: np.ndarray) -> "Variables":
-        shifts = []
-        for k, (low, high) in enumerate(zip(x.min(axis=1).tolist(), x.max(axis=1).tolist(), strict=True)):
-            if 0 < high - low < _NARROW * abs(low):
+    def plain(cls, num_columns: int) -> "Variables":
+        return cls(num_columns, tuple(enumerate([0.0] * num_columns)))
+
+    @classmethod
+    def with_shifts(cls, x: np.ndarray, order: Sequence[int]) -> "Variables":
+        """The columns in the given order and, where there is room, shifted copies of narrow ones."""
+        sources = [(k, 0.0) for k in order]
+        for k in order:
+            low, high = float(x[k].min()), float(x[k].max())
+            if 0 < high - low < _NARROW * abs(low) and len(sources) < MAX_VARIABLES:
                 unit = 10.0 ** math.floor(math.log10((high - low) / 2))
-                shifts.append((k, math.floor(low / unit) * unit))
-        return cls(len(x), tuple(shifts[: MAX_VARIABLES - len(x)]))
+                sources.append((k, math.floor(low / unit) * unit))
+        return cls(len(x), tuple(sources))
 
     def values(self, x: np.ndarray) -> np.ndarray:
-        return np.vstack([x, *(x[k] - offset for k, offset in self.shifts)]) if self.shifts else x
+        return np.array([x[k] - offset for k, offset in self.sources])
 
     def restore(
         self, formula: Sum, x_sizes: np.ndarray, y_size: float, positive: list[bool]
@@ -48,7 +50,7 @@ class Variables:
         sizes = np.where(tame, units, np.abs(x_sizes) / units)
         formula = sparsest(scale(in_units(formula, sizes), y_size), positive)
         bases: list[Sum] = []
-        for factor, (k, offset) in zip(factors.tolist(), [*enumerate([0.0] * self.num_columns), *self.shifts], strict=True):
+        for factor, (k, offset) in zip(factors.tolist(), self.sources, strict=True):
             column = Term(factor, tuple(float(k == j) for j in range(self.num_columns)))
             bases.append((column, constant(-offset * factor, self.num_columns)) if offset else (column,))
         return _substitute(formula, bases), {term.coefficient for base in bases for term in base}
@@ -58,10 +60,10 @@ def _substitute(formula: Sum, bases: list[Sum]) -> Sum:
     terms = []
     for coefficient, exponents, factors in formula:
         direct, brackets = [0.0] * len(bases[0][0].exponents), []
-        for k, (base, exponent) in enumerate(zip(bases, exponents, strict=True)):
+        for base, exponent in zip(bases, exponents, strict=True):
             sign = base[0].coefficient
             if len(base) == 1 and (sign == 1 or (sign == -1 and exponent % 1 == 0)):
-                direct[k], coefficient = exponent, coefficient * sign**exponent
+                direct[base[0].exponents.index(1)], coefficient = exponent, coefficient * sign**exponent
             elif exponent:
                 brackets.append(Factor("", base, exponent))
         inner = (factor._replace(argument=_substitute(factor.argument, bases)) for factor in factors)

@@ -67,7 +67,8 @@ def find_law(
     text = options.template or options.guess or ""
     named = [features.index(name) for name in columns_named(text, features)]
     only_named = bool(options.template) and "?" not in text
-    rows, kept = arrange(table, y, named, only_named, options.seed)
+    rows, ordered = arrange(table, y, named, only_named, options.seed)
+    kept = sorted(ordered)
     columns = [features[k] for k in kept]
     data = Data.of(table.T[kept].take(rows, axis=1), y[rows], None if weights is None else weights[rows])
 
@@ -76,10 +77,10 @@ def find_law(
         if target in template.names:
             raise InputError(f"the template names {target}, which is the target: write only the right-hand side")
     if not options.template or template.is_open:
-        template, variables = Template.open(len(kept)), Variables.with_shifts(data.x)
-        searched = Template.open(len(kept) + len(variables.shifts))
+        template, variables = Template.open(len(kept)), Variables.with_shifts(data.x, [kept.index(k) for k in ordered])
+        searched = Template.open(len(variables.sources))
     else:
-        searched, variables = template, Variables(len(kept))
+        searched, variables = template, Variables.plain(len(kept))
     task = Task.of(data._replace(x=variables.values(data.x)), additive=weights is not None or not template.holes)
     scorer = Scorer.of(task, Frame(searched, task.x_sizes, task.y_size, task.signed), limits)
     presenter = Presenter(data, columns, template, variables, task, absolute)
@@ -107,7 +108,7 @@ def find_law(
         return result(entries, engine.fitted, deadline)
 
     if searched.is_open:
-        seeds = open_seeds(engine.task, engine.noises, parse_template(text, columns) if options.guess else None)
+        seeds = open_seeds(engine.task, engine.noises, parse_template(text, [features[k] for k in ordered]) if options.guess else None)
     else:
         seeds = template_seeds(engine.task, template, engine.noises, engine.guesses)
     if options.checkpoint != "prior":

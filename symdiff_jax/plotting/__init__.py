@@ -1,0 +1,1 @@
+"""Pictures of fits, of denoising and of benchmarks."""
