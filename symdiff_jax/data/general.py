@@ -1,5 +1,6 @@
 """The general distribution: scientific formulas over 1 to 10 columns of any range, with noise."""
 
+import contextlib
 import dataclasses
 import math
 import random
@@ -44,8 +45,9 @@ class GeneralSource:
             x, y, formula = draw_problem(rng, generator)
             if self.any_units:
                 sizes = 10 ** generator.normal(0, 2, len(x) + 1)
-                x, y = x * sizes[1:, None], y * sizes[0]
-                formula = in_units(formula, sizes[1:], sizes[0])
+                with contextlib.suppress(OverflowError):  # Then it stays in natural units.
+                    formula = in_units(formula, sizes[1:], sizes[0])
+                    x, y = x * sizes[1:, None], y * sizes[0]
             skeleton, numbers = to_postfix(formula)
             records.append((x, y, skeleton, np.array(numbers)))
         return Problems(*zip(*records, strict=True))

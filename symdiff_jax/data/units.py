@@ -1,8 +1,10 @@
 """Natural units, in which every column has a typical size of 1. Models and the search work in them."""
 
+import math
+
 import numpy as np
 
-from symdiff_jax.expressions.terms import Factor, Sum, Term
+from symdiff_jax.expressions.terms import Factor, Sum, Term, times_power
 
 
 def typical_sizes(columns: np.ndarray) -> np.ndarray:
@@ -15,12 +17,11 @@ def typical_sizes(columns: np.ndarray) -> np.ndarray:
 
 def in_units(formula: Sum, x_sizes: np.ndarray, y_size: float = 1.0) -> Sum:
     """The formula for columns `x * x_sizes` and a target `y * y_size`. The sizes are positive."""
-    with np.errstate(over="ignore", under="ignore"):
-        return tuple(
-            Term(
-                float(coefficient * np.exp(np.log(y_size) - np.log(x_sizes) @ exponents)),
-                exponents,
-                tuple(Factor(name, in_units(inner, x_sizes), power) for name, inner, power in factors),
-            )
-            for coefficient, exponents, factors in formula
+    return tuple(
+        Term(
+            times_power(coefficient, math.e, math.log(y_size) - float(np.log(x_sizes) @ exponents)),
+            exponents,
+            tuple(Factor(name, in_units(inner, x_sizes), power) for name, inner, power in factors),
         )
+        for coefficient, exponents, factors in formula
+    )

@@ -9,7 +9,7 @@ import math
 from collections.abc import Sequence
 
 from symdiff_jax.expressions.complexity import complexity, exponent_cost
-from symdiff_jax.expressions.terms import Factor, Sum, Term, add, as_term, multiply, raise_to
+from symdiff_jax.expressions.terms import Factor, Sum, Term, add, as_term, multiply, raise_to, times_power
 
 _STACKED_FRACTION = 1.5  # The nats by which a fraction within a denominator is harder to read.
 
@@ -46,7 +46,7 @@ def _regauge(formula: Sum, positive: Sequence[bool], sparse: bool) -> Sum:
                 common = _cheapest(exponents, argument, power) if sparse else argument[0].exponents
                 shifts = [e if movable else 0.0 for e, movable in zip(common, positive, strict=True)]
                 size = abs(argument[0].coefficient) if power % 1 else argument[0].coefficient
-                coefficient, exponents = coefficient * size**power, _shifted(exponents, shifts, power)
+                coefficient, exponents = times_power(coefficient, size, power), _shifted(exponents, shifts, power)
                 argument = tuple([Term(c / size, _shifted(e, shifts, -1), f) for c, e, f in argument])
                 if len(argument) == 1 and _splits(argument[0], power, positive):
                     freed.append(raise_to(argument, power, split=True))

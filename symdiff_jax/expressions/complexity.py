@@ -7,9 +7,9 @@ from symdiff_jax.expressions.terms import Sum
 
 # The exponents that can be named outright. Rarer ones take longer to name.
 SIMPLE_EXPONENTS = (
-    {sign * k / n: 5.0 for n in (3, 4) for k in range(1, 2 * n) for sign in (1, -1)}
-    | {k / 2: 5.5 if k % 2 else 5.0 for k in range(-7, 8)}
-    | {float(k): 5.0 if abs(k) < 7 else 6.5 for k in range(-12, 13)}
+    {sign * k / n: 6.0 + (k > n) for n in (3, 4) for k in range(1, 2 * n) for sign in (1, -1)}
+    | {k / 2: 6.0 for k in range(-7, 8)}
+    | {float(k): 5.5 if abs(k) < 7 else 7.0 for k in range(-12, 13)}
     | {0.0: 0.0, 1.0: 0.7, -1.0: 1.2, 2.0: 1.8, -2.0: 2.3, 0.5: 2.5, -0.5: 2.8, 3.0: 3.0}
     | {-3.0: 3.5, 4.0: 3.8, -4.0: 4.2, 1.5: 4.0, -1.5: 4.2}
 )

@@ -17,7 +17,7 @@ FUNCTIONS: dict[str, tuple[str | float, ...]] = {
     for op in OPERATORS
     if op.arity == 1 and op.token != "log"
     for name in (op.token, op.spelling.removesuffix("(a)"))
-} | {"log10": ("ln", math.log(10), "/"), "log2": ("ln", math.log(2), "/")}
+} | {"log10": ("ln", math.log(10), "/"), "log2": ("ln", math.log(2), "/"), "neg": (-1.0, "*")}
 _WORD = re.compile(r"`([^`]*)`|(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|([^\W\d]\w*|\?)")
 
 

@@ -141,7 +141,7 @@ def multiply(left: Sum, right: Sum) -> Sum:
         factors = [factor for factor in factors if factor.function != "exp"]
         factors.append(Factor("exp", add(*(factor.argument for factor in exponentials))))
     exponents = tuple([i + j for i, j in zip(a.exponents, b.exponents, strict=True)])
-    return (Term(a.coefficient * b.coefficient, exponents, tuple(factors)),)
+    return (Term(times_power(a.coefficient, b.coefficient, 1), exponents, tuple(factors)),)
 
 
 def raise_to(base: Sum, power: float, split: bool = False) -> Sum:
@@ -159,7 +159,7 @@ def raise_to(base: Sum, power: float, split: bool = False) -> Sum:
         Factor("exp", scale(argument, power)) if name == "exp" else Factor(name, argument, p * power)
         for name, argument, p in factors
     ]
-    return (Term(coefficient**power, tuple([e * power + 0.0 for e in exponents]), tuple(raised)),)
+    return (Term(times_power(1.0, coefficient, power), tuple([e * power + 0.0 for e in exponents]), tuple(raised)),)
 
 
 def apply(function: str, argument: Sum) -> Sum:
@@ -171,11 +171,19 @@ def apply(function: str, argument: Sum) -> Sum:
         value = float(evaluate(("C", function), np.array([argument[0].coefficient]), np.ones((1, 1)))[0])
         return (Term(value, zeros),)
     if function == "exp":
-        coefficient = math.exp(sum(term.coefficient for term in argument if term.is_constant))
+        coefficient = times_power(1.0, math.e, sum(term.coefficient for term in argument if term.is_constant))
         argument = tuple([term for term in argument if not term.is_constant])
     elif argument[0].coefficient < 0 and function in _ODD + _EVEN:
         coefficient, argument = -1.0 if function in _ODD else 1.0, scale(argument, -1.0)
     return (Term(coefficient, zeros, (Factor(function, argument),)),)
+
+
+def times_power(number: float, base: float, power: float) -> float:
+    """`number * base**power`. Underflow is an error too, as it would silently drop a term."""
+    result = number * base**power
+    if number and base and not 0 < abs(result) < math.inf:
+        raise OverflowError("a coefficient is beyond the range of a float")
+    return result
 
 
 def as_term(terms: Sum) -> Term:

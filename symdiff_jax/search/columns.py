@@ -48,7 +48,7 @@ class Variables:
         units = np.where(tame, np.abs(x_sizes), 10.0 ** np.rint(np.log10(np.abs(x_sizes))))
         factors = np.sign(x_sizes) / np.where(tame, 1.0, units)
         sizes = np.where(tame, units, np.abs(x_sizes) / units)
-        formula = sparsest(scale(in_units(formula, sizes), y_size), positive)
+        formula = sparsest(scale(in_units(formula, sizes, abs(y_size)), math.copysign(1, y_size)), positive)
         bases: list[Sum] = []
         for factor, (k, offset) in zip(factors.tolist(), self.sources, strict=True):
             column = Term(factor, tuple(float(k == j) for j in range(self.num_columns)))

@@ -6,47 +6,55 @@ import numpy as np
 
 from symdiff_jax.compiled import thread_map
 from symdiff_jax.errors import InputError
+from symdiff_jax.expressions.complexity import Complexity
 from symdiff_jax.fitting.multistart import Fit, fit_from
 from symdiff_jax.fitting.starts import wild_starts
 from symdiff_jax.search.scoring import Entry, Scorer
-from symdiff_jax.search.task import Noise
-from symdiff_jax.fitting.snapping import Snapped
-from symdiff_jax.expressions.complexity import Complexity
+from symdiff_jax.search.task import SEARCH_ROWS, Noise
 
-_GROUPS, _STARTS = 96, 32
-_WAVE = 16
+_WAVES, _GROUPS, _STARTS, _POLISHED = 6, 16, 32, 4
 
 
 def curve_fit(scorer: Scorer, seed: int, threads: int, deadline: float) -> Entry:
-    """Given starts are polished first. Random ones replace that fit only if they clearly beat it."""
+    """The best fit found. Among equally good ones, the nearest to the given starts."""
     task, template, layout = scorer.task, scorer.frame.template, scorer.frame.layout(())
-    noise, rng = Noise.of(task.data), np.random.default_rng(seed)
-    x, y = task.data.x * task.x_sizes[:, None], task.data.y * task.y_size
-    if len(template.names) > len(y):
-        raise InputError(f"the template has {len(template.names)} constants, more than the {len(y)} rows")
+    noise, rng, own = Noise.of(task.data), np.random.default_rng(seed), layout.places[0]
+    x, y, given = task.data.x * task.x_sizes[:, None], task.data.y * task.y_size, np.array(template.start)
+    if len(own) > len(y):
+        raise InputError(f"the template has {len(own)} constants, more than the {len(y)} rows")
 
-    def fit(own: np.ndarray, tolerance: float = 1e-7) -> Fit:
-        return fit_from(layout.skeleton, layout.starts(own, ()), noise.data, layout.owners, layout.bounds, tolerance=tolerance)
+    def fit(starts: np.ndarray, rows: int = SEARCH_ROWS, tolerance: float = 1e-7) -> Fit:
+        limits, data = (layout.owners, layout.bounds), noise.data.head(rows)
+        found = fit_from(layout.skeleton, layout.starts(starts, ()), data, *limits, tolerance=tolerance)
+        return Fit(found.constants[own], found.loss)
 
-    def polished(found: Fit) -> Fit:
-        return fit(found.constants[None, layout.places[0]], 1e-15)
+    def best_of(groups: list[np.ndarray]) -> list[Fit]:
+        leaders = sorted(thread_map(fit, groups, threads), key=lambda found: found.loss)[:_POLISHED]
+        return thread_map(lambda found: fit(found.constants[None], len(y), 1e-15), leaders, threads)
 
-    given = not np.isnan(template.start).all() or not template.names
-    best = fit(wild_starts(template, x, y, 1 if np.isfinite(template.start).all() else 8 * _STARTS, rng), 1e-15) if given else None
-    unaided = template.without_start()
-    for wave in range(_GROUPS // _WAVE if template.names else 0):
+    fits = []
+    if not (len(own) and np.isnan(given).all()):
+        starts = wild_starts(template, x, y, _STARTS if np.isnan(given).any() else 1, rng)
+        nearby = [(starts * rng.lognormal(0, 0.2, starts.shape)).clip(*layout.bounds[:, own]) for _ in range(8)]
+        fits = best_of([starts]) + best_of(nearby)
+    for _ in range(_WAVES * bool(len(own))):
+        best = min(fits, key=lambda found: found.loss, default=None)
         if best and (best.loss < 1e-26 * noise.total or time.monotonic() > deadline):
             break
-        groups = [wild_starts(unaided, x, y, _STARTS, rng) for _ in range(_WAVE)]
-        if best and np.isfinite(best.loss):  # Half the starts keep most of the best constants so far.
-            for starts in groups[::2]:
-                kept = rng.random(starts.shape) > rng.uniform(0.15, 0.5)
-                starts[:] = np.where(kept, best.constants[layout.places[0]], starts)
-        leaders = sorted(thread_map(fit, groups, threads), key=lambda found: found.loss)[:4]
-        found = min(thread_map(polished, leaders, threads), key=lambda found: found.loss)
-        if not best or found.loss < best.loss * (1 - 1e-6):
-            best = found
-    assert best
-    if not np.isfinite(best.loss):
+        groups = [wild_starts(template.without_start(), x, y, _STARTS, rng) for _ in range(_GROUPS)]
+        for starts in groups[::2] if best and np.isfinite(best.loss) else ():
+            assert best  # These starts keep most of the best constants so far.
+            starts[:] = np.where(rng.random(starts.shape) > rng.uniform(0.15, 0.5), best.constants, starts)
+        fits += best_of(groups)
+
+    least = min(found.loss for found in fits)
+    if not np.isfinite(least):
         raise InputError("the template is undefined on some rows for every value tried: give starting values")
-    return Entry((), best.constants[layout.places[0]], noise, best.loss, 0.0, Complexity(0, 0), 0.0, 0)
+
+    def remoteness(found: Fit) -> tuple[float, int]:
+        """From the given starts or, failing that, from having no negative constant."""
+        gaps = np.abs(found.constants - given) / (np.abs(found.constants) + np.abs(given) + 1e-300)
+        return round(float(np.nansum(gaps**2)), 3), int((found.constants < 0).sum())
+
+    best = min((found for found in fits if found.loss <= least * (1 + 1e-7) + 1e-26 * noise.total), key=remoteness)
+    return Entry((), best.constants, noise, best.loss, 0.0, Complexity(0, 0), 0.0, 0)

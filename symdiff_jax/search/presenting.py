@@ -23,7 +23,8 @@ from symdiff_jax.search.task import FINISHING_ROWS, Noise, Task
 
 _MENU = Menu(np.array(list(SIMPLE_NUMBERS)), np.array([-cost for _, cost in SIMPLE_NUMBERS.values()]))
 # A coefficient snaps only if it is known so well that a simple number nearby is no accident.
-_SURE_OF_ONE, _SURE_OF_OTHERS, _AGREEMENT = 0.03, 0.004, 2.5
+# This is the largest relative error at which one may become 1. Costlier numbers need less.
+_SURE_OF_ONE, _AGREEMENT = 0.06, 3.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,8 +92,8 @@ class Presenter:
         root = estimate_uncertainty(layout.skeleton, state.constants, state.owners, noise.data, False).root
         values = state.constants[fitted]
         errors = np.maximum(np.hypot.reduce(root, axis=1, initial=0.0), 1e-11 * np.abs(values))
-        nearest = _MENU.values[np.abs(values[:, None] - _MENU.values).argmin(axis=1)]
-        sure = errors < np.abs(values) * np.where(np.abs(nearest) == 1, _SURE_OF_ONE, _SURE_OF_OTHERS)
-        agrees = np.abs(values - nearest) < _AGREEMENT * errors
-        rules[fitted[sure & agrees & (layout.rules[fitted] == TO_ZERO)]] = TO_MENU
+        gaps = np.abs(values[:, None] - _MENU.values) / errors[:, None]
+        merits = np.where(gaps < _AGREEMENT, _MENU.savings - gaps**2 / 4, -np.inf).max(axis=1)
+        sure = errors < np.abs(values) * _SURE_OF_ONE * np.exp(merits)
+        rules[fitted[sure & (layout.rules[fitted] == TO_ZERO)]] = TO_MENU
         return snap(layout.skeleton, state, rules, layout.bounds, _MENU, noise.data, noise.total, len(noise.data.y))

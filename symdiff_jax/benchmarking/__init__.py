@@ -1,0 +1,1 @@
+"""Public suites, their scoring, and the peer that they are run beside."""

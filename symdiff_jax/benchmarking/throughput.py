@@ -1,0 +1,71 @@
+"""Problems generated, trained on, sampled and fitted a second, beside the machine's ceiling."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from symdiff_jax.config import Config
+from symdiff_jax.data.datasets import Dataset
+from symdiff_jax.evaluation.solving import fit_candidates
+from symdiff_jax.generative.model import Model
+from symdiff_jax.generative.sampling import Sampler, allowed_tokens
+from symdiff_jax.training.step import TrainState, train_step
+
+_SAMPLING_STEPS = 32
+
+
+def matmul_ceiling(precision: str, seconds: float) -> float:
+    """Floating-point operations a second in a large matrix product."""
+    size = 2048 if jax.default_backend() == "cpu" else 8192
+    matrix = jax.random.normal(jax.random.key(0), (size, size), precision)
+    multiply = jax.jit(lambda a: jnp.matmul(a, a, preferred_element_type=jnp.float32))
+    return 2 * size**3 * _rate(lambda: multiply(matrix), seconds)
+
+
+def measure(config: Config, seconds: float) -> dict[str, Any]:
+    """Each rate is timed for about `seconds`, after a first call that compiles."""
+    dataset, size = Dataset.from_config(config), config.batch_size
+    problems = dataset.training(0, size)
+    model = Model.create(config, dataset.vocabulary, problems)
+    sampler = Sampler(jax.tree.map(jnp.copy, model), min(config.sampling_steps, _SAMPLING_STEPS))
+    state, batch = TrainState.create(model), jax.device_put(model.batch(problems))
+    # The model's own arithmetic: the optimiser's does not count.
+    gradient = jax.jit(jax.grad(lambda m: m.loss(jax.random.key(0), batch, train=True)[0].mean()))
+    flops = gradient.lower(sampler.model).cost_analysis()["flops"]
+
+    def train() -> Any:
+        nonlocal state
+        state, loss = train_step(state, batch, 0, 0.0)
+        return loss
+
+    def sample() -> Any:
+        seeds, allowed = np.arange(size)[:, None], allowed_tokens(dataset.vocabulary)
+        return sampler.sample(sampler.encode(problems), seeds, allowed, np.ones(1))
+
+    steps, ceiling = _rate(train, seconds), matmul_ceiling(config.precision, seconds)
+    truths = [[skeleton] for skeleton in problems.skeletons]
+    return {
+        "device": jax.devices()[0].device_kind,
+        "batch": size,
+        "generated": round(size * _rate(lambda: sampler.model.batch(dataset.training(0, size)), seconds)),
+        "trained": round(size * steps),
+        "share_of_ceiling": round(flops * steps / ceiling, 2),
+        "ceiling_gflops": round(ceiling / 1e9),
+        "sampled": round(size * _rate(sample, seconds), 1),
+        "sampling_steps": sampler.steps,
+        "fitted": round(size * _rate(lambda: fit_candidates(problems, truths), seconds)),
+    }
+
+
+def _rate(work: Callable[[], Any], seconds: float) -> float:
+    """Calls a second."""
+    jax.block_until_ready(work())
+    started, calls = time.perf_counter(), 0
+    while not calls or time.perf_counter() < started + seconds:
+        jax.block_until_ready(work())
+        calls += 1
+    return calls / (time.perf_counter() - started)
