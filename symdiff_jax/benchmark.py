@@ -1,6 +1,6 @@
 """Runs a benchmark suite. With --output it resumes, and sums up everything in that file.
 
-  python -m symdiff_jax.benchmark --suite=feynman --data=data --method=symdiff,operon --output=runs.jsonl
+python -m symdiff_jax.benchmark --suite=feynman --data=data --method=symdiff,operon --output=runs.jsonl
 """
 
 import json
@@ -43,7 +43,10 @@ def main(flags: FlagValues) -> None:
         from symdiff_jax.benchmarking.throughput import measure
 
         seconds = flags.time_limit / 5
-        _report(({"preset": name} | measure(config, seconds) for name, config in PRESETS.items()), flags.output)
+        _report(
+            ({"preset": name} | measure(config, seconds) for name, config in PRESETS.items()),
+            flags.output,
+        )
     else:
         _search(flags)
 
@@ -74,9 +77,23 @@ def _search(flags: FlagValues) -> None:
         check_image_path(image)
     options = Options(time_limit=flags.time_limit, checkpoint=flags.checkpoint, seed=flags.seed)
     records = read_records(Path(flags.output)) if flags.output else []
-    for record in run(flags.suite, Path(flags.data), methods, options, flags.noise, (int(shard[1]), int(shard[2])), records):
+    for record in run(
+        flags.suite,
+        Path(flags.data),
+        methods,
+        options,
+        flags.noise,
+        (int(shard[1]), int(shard[2])),
+        records,
+    ):
         records.append(record)
-        note(", ".join(f"{key} {record[key]}" for key in ("problem", "method", "law", "r2", "error") if key in record))
+        note(
+            ", ".join(
+                f"{key} {record[key]}"
+                for key in ("problem", "method", "law", "r2", "error")
+                if key in record
+            )
+        )
         if flags.output:
             with text_output(flags.output) as file:
                 file.writelines(json.dumps(record) + "\n" for record in records)

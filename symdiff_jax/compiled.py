@@ -68,9 +68,13 @@ class _FirstCompilation(event.Listener):
     told = False
 
     def on_start(self, started: event.Event) -> None:
-        if not self.told and started.data["dispatcher"].py_func.__module__.startswith("symdiff_jax"):
+        if not self.told and started.data["dispatcher"].py_func.__module__.startswith(
+            "symdiff_jax"
+        ):
             self.told = True
-            print("compiling for this machine, which is needed only once", file=sys.stderr, flush=True)
+            print(
+                "compiling for this machine, which is needed only once", file=sys.stderr, flush=True
+            )
 
     def on_end(self, ended: event.Event) -> None:
         pass

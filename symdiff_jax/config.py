@@ -20,7 +20,9 @@ class Config:
 
     distribution: str = _field("bivariate", "The formulas to learn.", ("bivariate", "general"))
     data: str = _field("", "A SymbolicGPT file, or a folder of them, to train on instead.")
-    num_problems: int = _field(500_000, "Size of a fixed set, split 90/5/5. 0 streams new problems.")
+    num_problems: int = _field(
+        500_000, "Size of a fixed set, split 90/5/5. 0 streams new problems."
+    )
 
     encoder: str = _field("tnet", "What reads the points.", ("tnet", "curves", "variables"))
     encoder_width: int = _field(512, "The encoder's width, E in the paper.")
@@ -33,7 +35,9 @@ class Config:
     precision: str = _field("float32", "Matrix products in training.", ("float32", "bfloat16"))
 
     timesteps: int = _field(1000, "Uniform noise: the number of noising steps, T.")
-    noise_schedule: str = _field("beta", "Uniform noise: what follows a cosine.", ("beta", "alpha_bar"))
+    noise_schedule: str = _field(
+        "beta", "Uniform noise: what follows a cosine.", ("beta", "alpha_bar")
+    )
     loss: str = _field("hybrid", "Uniform noise: the objective.", ("hybrid", "cross_entropy"))
     cross_entropy_weight: float = _field(0.01, "Lambda in the hybrid loss.")
     sampling_steps: int = _field(1000, "Denoising steps when sampling, unless overridden there.")
@@ -64,7 +68,9 @@ class Config:
         if (self.encoder == "variables") != (self.distribution == "general"):
             raise InputError("the general distribution and the variables encoder go together")
         if self.distribution == "general" and (self.data or self.encoder_width % self.heads):
-            raise InputError("the general distribution takes no data, and heads must divide encoder_width")
+            raise InputError(
+                "the general distribution takes no data, and heads must divide encoder_width"
+            )
         if self.dropout >= 1:
             raise InputError("dropout must be below 1")
         if not (self.epoch_steps or self.num_problems or self.data):

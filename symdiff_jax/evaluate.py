@@ -1,6 +1,6 @@
 """Scores a checkpoint by the paper's Table 2, on fitted and on fresh points.
 
-  python -m symdiff_jax.evaluate --checkpoint=bivariate-masked --compare=bivariate-autoregressive
+python -m symdiff_jax.evaluate --checkpoint=bivariate-masked --compare=bivariate-autoregressive
 """
 
 import json
@@ -13,16 +13,30 @@ from symdiff_jax.files import check_output, text_output
 from symdiff_jax.pretrained import find_checkpoint
 
 COMMAND = Command(__doc__)
-COMMAND.flag("checkpoint", "bivariate-masked", "A training directory, an exported or shipped model, or prior.")
+COMMAND.flag(
+    "checkpoint",
+    "bivariate-masked",
+    "A training directory, an exported or shipped model, or prior.",
+)
 COMMAND.flag("compare", "", "A second checkpoint, for paired t-tests on the same problems.")
 COMMAND.flag("data", "", "A SymbolicGPT file to score, whole. By default, the model's test split.")
-COMMAND.flag("num_problems", None, "How many. By default 1000, or all of --data.", kind=int, least=1)
+COMMAND.flag(
+    "num_problems", None, "How many. By default 1000, or all of --data.", kind=int, least=1
+)
 COMMAND.flag("candidates", 1, "Samples for each problem. The best fit counts.", least=1)
 COMMAND.flag("steps", None, "Denoising steps. By default, the checkpoint's own.", kind=int, least=1)
-COMMAND.flag("temperature", None, "By default 0 for the first candidate and 1 for the rest.", kind=float, least=0)
+COMMAND.flag(
+    "temperature",
+    None,
+    "By default 0 for the first candidate and 1 for the rest.",
+    kind=float,
+    least=0,
+)
 COMMAND.flag("grammar", True, "Sample valid postfix only.")
 COMMAND.flag("refine_rounds", 0, "Rounds of re-noising parts of the best candidate.", least=0)
-COMMAND.flag("fitter", "lm", "How constants are fitted: lm, or the paper's scipy.", choices=("lm", "scipy"))
+COMMAND.flag(
+    "fitter", "lm", "How constants are fitted: lm, or the paper's scipy.", choices=("lm", "scipy")
+)
 COMMAND.flag("seed", 0, "Fixes the samples, the fits and the fresh points.", least=0)
 COMMAND.flag("output", "", "Write a JSON line for each record to this file.")
 
@@ -40,12 +54,20 @@ def main(flags: FlagValues) -> None:
     from symdiff_jax.generative.storage import load_model
 
     models = [None if name == "prior" else load_model(name) for name in names]
-    exam = Exam.for_model(next(filter(None, models), None), flags.data, flags.num_problems, flags.seed)
+    exam = Exam.for_model(
+        next(filter(None, models), None), flags.data, flags.num_problems, flags.seed
+    )
     marks = []
     for name, model in zip(names, models, strict=True):
         sampler = model and Sampler(model, flags.steps, flags.temperature, flags.grammar)
-        marks.append(exam.mark(Solver(sampler, flags.candidates, flags.refine_rounds, flags.fitter, flags.seed)))
-        note(f"{name}: {1e3 * marks[-1].seconds / len(exam.problems):.2f} ms a problem, compilation included")
+        marks.append(
+            exam.mark(
+                Solver(sampler, flags.candidates, flags.refine_rounds, flags.fitter, flags.seed)
+            )
+        )
+        note(
+            f"{name}: {1e3 * marks[-1].seconds / len(exam.problems):.2f} ms a problem, compilation included"
+        )
     print(table_2(names, marks, exam.seen))
     if flags.output:
         with text_output(flags.output) as file:

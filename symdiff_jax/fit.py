@@ -1,7 +1,7 @@
 """Finds the formula behind a table: CSV, TSV, aligned text, xlsx, Parquet, .gz, or - for standard input.
 
-  python -m symdiff_jax.fit examples/planets.csv
-  python -m symdiff_jax.fit decay.csv --target=counts --template='a*exp(-k*t) + ?'
+python -m symdiff_jax.fit examples/planets.csv
+python -m symdiff_jax.fit decay.csv --target=counts --template='a*exp(-k*t) + ?'
 """
 
 import dataclasses
@@ -25,7 +25,9 @@ COMMAND.flag("bounds", "", "Their limits: k=0:inf,a=1:10.")
 COMMAND.flag("guess", "", "A formula with numbers, for the search to start from.")
 COMMAND.flag("operators", None, "The only operators to use: +,-,*,/,**,sqrt,exp,log,sin.", kind=str)
 COMMAND.flag("max_size", None, "The most nodes in a formula.", kind=int, least=1)
-COMMAND.flag("max_candidates", None, f"The most formulas to fit. [{DEFAULT_CANDIDATES}]", kind=int, least=1)
+COMMAND.flag(
+    "max_candidates", None, f"The most formulas to fit. [{DEFAULT_CANDIDATES}]", kind=int, least=1
+)
 COMMAND.flag("time_limit", None, "Seconds to search for, in place of that budget.", kind=float)
 COMMAND.flag("checkpoint", "general", "The model that proposes formulas, or prior for none.")
 COMMAND.flag("seed", 0, "Fixes the answer, unless time is the limit.", least=0)
@@ -52,7 +54,9 @@ def main(flags: FlagValues, path: str) -> None:
 
     table = read_table(path)
     only_formula = options.template if options.template and "?" not in options.template else None
-    x, y, sigma, features, target, lines, remarks = choose(table, flags.target, flags.features, flags.sigma, only_formula)
+    x, y, sigma, features, target, lines, remarks = choose(
+        table, flags.target, flags.features, flags.sigma, only_formula
+    )
     for remark in remarks:
         note(remark)
     weights = None if sigma is None else 1 / sigma
@@ -68,7 +72,9 @@ def main(flags: FlagValues, path: str) -> None:
         from symdiff_jax.plotting.style import save_figure
 
         save_figure(plot_fit(result, x, y, sigma), flags.plot)
-    note(f"fitted {result.candidates:,} formulas to {len(y):,} rows in {time.monotonic() - started:.1f} s")
+    note(
+        f"fitted {result.candidates:,} formulas to {len(y):,} rows in {time.monotonic() - started:.1f} s"
+    )
 
 
 if __name__ == "__main__":

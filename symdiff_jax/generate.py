@@ -1,6 +1,6 @@
 """Writes random problems as SymbolicGPT's JSON Lines.
 
-  python -m symdiff_jax.generate --num_problems=1000 --output=problems.jsonl
+python -m symdiff_jax.generate --num_problems=1000 --output=problems.jsonl
 """
 
 import sys
@@ -13,8 +13,12 @@ from symdiff_jax.files import check_output, text_output
 
 COMMAND = Command(__doc__)
 COMMAND.flag("preset", "paper", "Whose distribution to draw from.", choices=list(PRESETS))
-COMMAND.flag("skeletons", "", "A file of postfix skeletons, one a line, to draw constants and points for.")
-COMMAND.flag("num_problems", None, "How many. By default 1000, or one for each skeleton.", kind=int, least=1)
+COMMAND.flag(
+    "skeletons", "", "A file of postfix skeletons, one a line, to draw constants and points for."
+)
+COMMAND.flag(
+    "num_problems", None, "How many. By default 1000, or one for each skeleton.", kind=int, least=1
+)
 COMMAND.flag("seed", 0, "Fixes the problems.", least=0)
 COMMAND.flag("output", "", "Write to this file, not to standard output.")
 _BATCH = 256

@@ -99,7 +99,9 @@ def factorised(rows: np.ndarray, ridge: float) -> np.ndarray:
 
 
 @helper
-def regress_on(rows: np.ndarray, factor: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def regress_on(
+    rows: np.ndarray, factor: np.ndarray, y: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The coefficients of the rows, and the root mean square residual after each one joins the fit."""
     size, left = len(rows), dot(y, y)
     coefficients, residuals = np.empty(size), np.empty(size)

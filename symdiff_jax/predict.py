@@ -1,6 +1,6 @@
 """Applies a saved model to a table, matching columns by name. Prints CSV, a line for each row.
 
-  python -m symdiff_jax.predict model.json new.csv --interval=0.95 --output=predictions.csv
+python -m symdiff_jax.predict model.json new.csv --interval=0.95 --output=predictions.csv
 """
 
 import sys
@@ -12,7 +12,12 @@ from symdiff_jax.errors import InputError
 from symdiff_jax.files import check_output, text_output
 
 COMMAND = Command(__doc__, "MODEL", "TABLE")
-COMMAND.flag("interval", None, "Add the bounds of a prediction interval of this level, such as 0.95.", kind=float)
+COMMAND.flag(
+    "interval",
+    None,
+    "Add the bounds of a prediction interval of this level, such as 0.95.",
+    kind=float,
+)
 COMMAND.flag("output", "", "Write to this file instead.")
 
 
@@ -35,7 +40,9 @@ def main(flags: FlagValues, model: str, path: str) -> None:
     if flags.interval:
         columns["lower"], columns["upper"] = formula.interval(x, flags.interval)
     if len(lines := table.lines[np.isnan(columns["prediction"])]):
-        note(f"the prediction is nan where an input is missing or outside the formula's domain: lines {listed(lines.tolist())}")
+        note(
+            f"the prediction is nan where an input is missing or outside the formula's domain: lines {listed(lines.tolist())}"
+        )
     with text_output(flags.output) as file:
         file.write(",".join(columns) + "\n")
         texts = (map(repr, column.tolist()) for column in columns.values())

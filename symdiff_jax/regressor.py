@@ -78,9 +78,17 @@ class SymbolicDiffusionRegressor(RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """`sample_weight` is relative: it multiplies squared residuals, and 0 drops a row."""
         settings = self.get_params()
-        jobs, verbose, state = (settings.pop(name) for name in ("n_jobs", "verbose", "random_state"))
-        seed = state if isinstance(state, numbers.Integral) else check_random_state(state).randint(2**31)
-        options = Options(**settings, threads=jobs and joblib.effective_n_jobs(jobs), seed=int(seed))
+        jobs, verbose, state = (
+            settings.pop(name) for name in ("n_jobs", "verbose", "random_state")
+        )
+        seed = (
+            state
+            if isinstance(state, numbers.Integral)
+            else check_random_state(state).randint(2**31)
+        )
+        options = Options(
+            **settings, threads=jobs and joblib.effective_n_jobs(jobs), seed=int(seed)
+        )
         target = y.name if isinstance(getattr(y, "name", None), str) else "y"
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
         features = list(getattr(self, "feature_names_in_", _default_names(X.shape[1])))
@@ -88,11 +96,19 @@ class SymbolicDiffusionRegressor(RegressorMixin, BaseEstimator):
         if weights is not None:
             X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
         with progress_bar(bool(verbose)) as on_progress:
-            self.result_ = find_law(X, y.astype(float), features, target, options, weights, on_progress=on_progress)
+            self.result_ = find_law(
+                X, y.astype(float), features, target, options, weights, on_progress=on_progress
+            )
         shown = slice(None, None, -(-len(y) // _PLOTTED_ROWS))
-        self._plotted: tuple[np.ndarray, np.ndarray] | None = X[shown].copy(), y[shown].astype(float)
+        self._plotted: tuple[np.ndarray, np.ndarray] | None = (
+            X[shown].copy(),
+            y[shown].astype(float),
+        )
         if self.result_.outliers:
-            warnings.warn(f"{len(self.result_.outliers)} rows were left out as gross errors: see result_.outliers", stacklevel=2)
+            warnings.warn(
+                f"{len(self.result_.outliers)} rows were left out as gross errors: see result_.outliers",
+                stacklevel=2,
+            )
         if verbose:
             print(describe(self.result_))
         return self
@@ -101,10 +117,16 @@ class SymbolicDiffusionRegressor(RegressorMixin, BaseEstimator):
         """NaN, with a warning, outside the formula's domain."""
         values = self._formula(index).predict(self._inputs(X, index))
         if undefined := np.count_nonzero(np.isnan(values)):
-            warnings.warn(f"{undefined} rows lie outside the formula's domain, and are NaN", RuntimeWarning, stacklevel=2)
+            warnings.warn(
+                f"{undefined} rows lie outside the formula's domain, and are NaN",
+                RuntimeWarning,
+                stacklevel=2,
+            )
         return values
 
-    def predict_interval(self, X: Any, level: float = 0.95, index: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def predict_interval(
+        self, X: Any, level: float = 0.95, index: int | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The lower and upper bounds that hold a new measurement with probability `level`."""
         if not 0 < level < 1:
             raise InputError("level must lie between 0 and 1")
@@ -131,7 +153,10 @@ class SymbolicDiffusionRegressor(RegressorMixin, BaseEstimator):
         import jax.numpy as jnp
 
         formula = self._formula(index)
-        function, places = formula.jax(), np.array([self.result_.features.index(name) for name in formula.columns])
+        function, places = (
+            formula.jax(),
+            np.array([self.result_.features.index(name) for name in formula.columns]),
+        )
         return lambda X, *constants: function(jnp.asarray(X)[..., places], *constants)
 
     def plot(self, X: Any = None, y: Any = None, index: int | None = None) -> Any:
@@ -139,7 +164,9 @@ class SymbolicDiffusionRegressor(RegressorMixin, BaseEstimator):
         from symdiff_jax.plotting.fits import plot_fit
 
         check_is_fitted(self, "result_")
-        points = self._plotted if X is None else validate_data(self, X, y, reset=False, dtype=np.float64)
+        points = (
+            self._plotted if X is None else validate_data(self, X, y, reset=False, dtype=np.float64)
+        )
         if points is None:
             raise InputError("a saved model holds no data: call plot(X, y)")
         return plot_fit(self.result_, *points, index=index)
@@ -164,7 +191,10 @@ class SymbolicDiffusionRegressor(RegressorMixin, BaseEstimator):
         if not hasattr(self, "result_"):
             return super()._repr_mimebundle_(**options)
         maths = f"{latex_text(self.result_.target)} = {self.latex()}"
-        return {"text/plain": f"{self.result_.target} = {self._formula(None)}", "text/latex": f"$\\displaystyle {maths}$"}
+        return {
+            "text/plain": f"{self.result_.target} = {self._formula(None)}",
+            "text/latex": f"$\\displaystyle {maths}$",
+        }
 
     def _formula(self, index: int | None) -> Formula:
         check_is_fitted(self, "result_")

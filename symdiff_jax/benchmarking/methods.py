@@ -24,7 +24,10 @@ def symdiff(case: Case, options: Options) -> Answer:
         nonlocal least
         if progress.best and progress.best.nats < least - 2:
             least = progress.best.nats
-            found.update(found_at_candidates=progress.candidates, found_at_seconds=time.perf_counter() - started)
+            found.update(
+                found_at_candidates=progress.candidates,
+                found_at_seconds=time.perf_counter() - started,
+            )
 
     result = find_law(case.x, case.y, case.features, "target", options, on_progress=watch)
     seconds = time.perf_counter() - started
@@ -37,7 +40,9 @@ def operon(case: Case, options: Options) -> Answer:
         from pyoperon.sklearn import SymbolicRegressor
     except ImportError as error:
         raise InputError("Operon needs the extra: pip install 'symdiff_jax[operon]'") from error
-    x_sizes, y_size = (np.where((size := np.median(np.abs(a), axis=0)) > 0, size, 1.0) for a in (case.x, case.y))
+    x_sizes, y_size = (
+        np.where((size := np.median(np.abs(a), axis=0)) > 0, size, 1.0) for a in (case.x, case.y)
+    )
     model = SymbolicRegressor(
         allowed_symbols="add,sub,mul,div,constant,variable,square,sqrt,exp,log,sin,cos,pow",
         objectives=["r2", "length"],
@@ -55,7 +60,10 @@ def operon(case: Case, options: Options) -> Answer:
     started = time.perf_counter()
     model.fit(np.asfortranarray(case.x / x_sizes), case.y / y_size)
     seconds = time.perf_counter() - started
-    scaled = {f"v{k}": sympy.Symbol(name) / size for k, (name, size) in enumerate(zip(case.features, x_sizes, strict=True))}
+    scaled = {
+        f"v{k}": sympy.Symbol(name) / size
+        for k, (name, size) in enumerate(zip(case.features, x_sizes, strict=True))
+    }
     text = model.get_model_string(model.model_, 16, list(scaled))
     return sympy.sympify(text, locals=scaled) * float(y_size), {"seconds": seconds}
 

@@ -27,11 +27,18 @@ class Reference(NamedTuple):
 def read_reference(path: Path) -> Reference:
     head, _, body = path.read_text().rpartition("Data:")
     names, *rows = (line.split() for line in body.strip().splitlines())
-    (left, right), table = re.findall(r"\n +(log\[y\]|y) += (.*?)\+ +e\s", head, re.DOTALL)[0], np.array(rows, float)
-    constants = {name: list(map(float, row.split())) for name, row in re.findall(r"\n +(b\d) = (.*)", head)}
+    (left, right), table = (
+        re.findall(r"\n +(log\[y\]|y) += (.*?)\+ +e\s", head, re.DOTALL)[0],
+        np.array(rows, float),
+    )
+    constants = {
+        name: list(map(float, row.split())) for name, row in re.findall(r"\n +(b\d) = (.*)", head)
+    }
     rss = float(re.findall(r"Residual Sum of Squares: +(\S+)", head)[0])
     y = table[:, 0] if left == "y" else np.log(table[:, 0])
-    return Reference(right.replace("[", "(").replace("]", ")"), names[1:], table[:, 1:], y, constants, rss)
+    return Reference(
+        right.replace("[", "(").replace("]", ")"), names[1:], table[:, 1:], y, constants, rss
+    )
 
 
 def run_nist(folder: Path, seed: int) -> Iterator[dict[str, Any]]:
@@ -43,9 +50,17 @@ def run_nist(folder: Path, seed: int) -> Iterator[dict[str, Any]]:
             options = Options(template=template, start=first or None, seed=seed)
             formula = find_law(x, y, features, options=options).formula()
             found = np.array([constant[1:] for constant in formula.constants])
-            digits = _digits(found, np.array([constants[name][2:] for name in formula.names])).min(axis=0)
+            digits = _digits(found, np.array([constants[name][2:] for name in formula.names])).min(
+                axis=0
+            )
             reached = formula.rss <= rss * (1 + 1e-6) + 1e-26 * (y @ y)
-            yield {"problem": path.stem, "start": start or "none", "constant_digits": digits[0], "error_digits": digits[1], "certified_rss": bool(reached)}
+            yield {
+                "problem": path.stem,
+                "start": start or "none",
+                "constant_digits": digits[0],
+                "error_digits": digits[1],
+                "certified_rss": bool(reached),
+            }
 
 
 def _digits(found: np.ndarray, certified: np.ndarray) -> np.ndarray:

@@ -30,17 +30,31 @@ def run(
     done: Sequence[Record] = (),
 ) -> Iterator[Record]:
     """New records for the problems of this shard. Methods take turns, so they share any drift."""
-    finished, warm = {tuple(record[key] for key in (*SETTINGS, "problem")) for record in done}, set()
-    for case in itertools.islice(cases(suite, folder, noise, options.seed), shard[0], None, shard[1]):
+    finished, warm = (
+        {tuple(record[key] for key in (*SETTINGS, "problem")) for record in done},
+        set(),
+    )
+    for case in itertools.islice(
+        cases(suite, folder, noise, options.seed), shard[0], None, shard[1]
+    ):
         for method in methods:
             plain = method != "symdiff" or options.checkpoint == "general"
-            key = suite, noise, method if plain else f"{method} ({options.checkpoint})", options.time_limit, options.seed, case.name
+            key = (
+                suite,
+                noise,
+                method if plain else f"{method} ({options.checkpoint})",
+                options.time_limit,
+                options.seed,
+                case.name,
+            )
             if key in finished:
                 continue
             if method not in warm:
                 warm.add(method)
                 _warm_up(method, options)
-            yield dict(zip((*SETTINGS, "problem"), key, strict=True)) | _attempt(method, case, options)
+            yield dict(zip((*SETTINGS, "problem"), key, strict=True)) | _attempt(
+                method, case, options
+            )
 
 
 def read_records(path: Path) -> list[Record]:
@@ -54,7 +68,9 @@ def read_records(path: Path) -> list[Record]:
 
 
 def summarise(records: Sequence[Record]) -> pd.DataFrame:
-    frame = pd.DataFrame(records).reindex(columns=[*SETTINGS, "law", "fit", "r2", "nodes", "seconds"])
+    frame = pd.DataFrame(records).reindex(
+        columns=[*SETTINGS, "law", "fit", "r2", "nodes", "seconds"]
+    )
     frame = frame.astype({"law": float, "fit": float, "r2": float}).fillna({"r2": -1e9})
     summary = frame.groupby(SETTINGS).agg(
         problems=("r2", "size"),
@@ -82,5 +98,7 @@ def _attempt(method: str, case: Case, options: Options) -> Record:
 def _warm_up(method: str, options: Options) -> None:
     x = np.random.default_rng(0).uniform(1, 2, (64, 2))
     y = np.sin(3 * x[:, 0]) + x[:, 1]
-    brief = dataclasses.replace(options, time_limit=1 if method == "operon" else None, max_candidates=300)
+    brief = dataclasses.replace(
+        options, time_limit=1 if method == "operon" else None, max_candidates=300
+    )
     METHODS[method](Case("warm-up", ["a", "b"], x, y, x, y), brief)

@@ -33,7 +33,9 @@ class Range(NamedTuple):
             values = rng.integers(int(self.low), int(self.high), count, endpoint=True)
         else:
             values = rng.uniform(self.low, self.high, count)
-        return values * rng.choice({"pos": [1.0], "neg": [-1.0], "pos_neg": [1.0, -1.0]}[self.signs], count)
+        return values * rng.choice(
+            {"pos": [1.0], "neg": [-1.0], "pos_neg": [1.0, -1.0]}[self.signs], count
+        )
 
 
 class Law(NamedTuple):
@@ -75,16 +77,25 @@ def _feynman(folder: Path) -> Iterator[Law]:
     for name in ("FeynmanEquations.csv", "BonusEquations.csv"):
         for row in csv.DictReader((folder / "feynman" / name).read_text("utf-8-sig").splitlines()):
             used = [f"v{k}" for k in range(1, 11) if row[f"v{k}_name"]]
-            ranges = {row[f"{v}_name"]: Range(float(row[f"{v}_low"]), float(row[f"{v}_high"])) for v in used}
+            ranges = {
+                row[f"{v}_name"]: Range(float(row[f"{v}_low"]), float(row[f"{v}_high"]))
+                for v in used
+            }
             if ranges:
                 yield Law(row["Filename"], row["Formula"], ranges)
 
 
 def _fastsrb(folder: Path) -> Iterator[Law]:
-    for name, record in yaml.safe_load((folder / "fastsrb" / "expressions.yaml").read_text("utf-8")).items():
+    for name, record in yaml.safe_load(
+        (folder / "fastsrb" / "expressions.yaml").read_text("utf-8")
+    ).items():
         inputs = {key: value for key, value in record["vars"].items() if key != "v0"}
         ranges = {
-            key: Range(float(value["sample_range"][0]), float(value["sample_range"][1]), *value["sample_type"])
+            key: Range(
+                float(value["sample_range"][0]),
+                float(value["sample_range"][1]),
+                *value["sample_type"],
+            )
             for key, value in inputs.items()
         }
         yield Law(name, record["prepared"], ranges)
@@ -100,13 +111,22 @@ def _fields(_: Path) -> Iterator[Law]:
         yield Law(row["name"], row["formula"], ranges)
 
 
-_LAWS: dict[str, Callable[[Path], Iterator[Law]]] = {"feynman": _feynman, "fastsrb": _fastsrb, "fields": _fields}
+_LAWS: dict[str, Callable[[Path], Iterator[Law]]] = {
+    "feynman": _feynman,
+    "fastsrb": _fastsrb,
+    "fields": _fields,
+}
 
 
 def _sample(law: Law, noise: float, rng: np.random.Generator) -> Case:
-    template, features = parse_template(law.formula, list(law.ranges)), list(VARIABLES[: len(law.ranges)])
+    template, features = (
+        parse_template(law.formula, list(law.ranges)),
+        list(VARIABLES[: len(law.ranges)]),
+    )
     numbers = [float(entry) for entry in template.entries]
-    truth = sympy.sympify(to_infix(template.skeleton, numbers, features, lambda _, value: exact_text(value)))
+    truth = sympy.sympify(
+        to_infix(template.skeleton, numbers, features, lambda _, value: exact_text(value))
+    )
     x = np.array([spread.draw(rng, 64 * _POINTS) for spread in law.ranges.values()]).T
     y = values_of(truth, features, x)
     train, test = np.array_split(np.flatnonzero(np.isfinite(y))[: 2 * _POINTS], 2)

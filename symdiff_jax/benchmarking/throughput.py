@@ -51,7 +51,9 @@ def measure(config: Config, seconds: float) -> dict[str, Any]:
     return {
         "device": jax.devices()[0].device_kind,
         "batch": size,
-        "generated": round(size * _rate(lambda: sampler.model.batch(dataset.training(0, size)), seconds)),
+        "generated": round(
+            size * _rate(lambda: sampler.model.batch(dataset.training(0, size)), seconds)
+        ),
         "trained": round(size * steps),
         "share_of_ceiling": round(flops * steps / ceiling, 2),
         "ceiling_gflops": round(ceiling / 1e9),

@@ -19,12 +19,18 @@ _FIT, _LAW, _LAW_MEDIAN = 1.19e-7, 1e-12, 1e-7
 
 
 def judge(expression: Any, case: Case) -> dict[str, Any]:
-    r2, nodes = r_squared(case.test_y, values_of(expression, case.features, case.test_x)), count_nodes(expression)
+    r2, nodes = (
+        r_squared(case.test_y, values_of(expression, case.features, case.test_x)),
+        count_nodes(expression),
+    )
     verdict = {"r2": r2 if np.isfinite(r2) else None, "nodes": nodes}
     if case.truth is None:
         return verdict
     fits = 1 - r2 <= _FIT
-    return verdict | {"fit": fits, "law": nodes <= 2 * count_nodes(case.truth) + 6 and _refits(expression, case, fits)}
+    return verdict | {
+        "fit": fits,
+        "law": nodes <= 2 * count_nodes(case.truth) + 6 and _refits(expression, case, fits),
+    }
 
 
 def _refits(expression: Any, case: Case, fits: bool) -> bool:
@@ -36,11 +42,20 @@ def _refits(expression: Any, case: Case, fits: bool) -> bool:
         return False
     start, owners = np.array(numbers), np.where(free, np.arange(len(free)), FIXED).astype(np.int64)
     data, sizes = Data.of(case.x.T, case.clean), np.abs(case.clean[case.clean != 0])
-    versions = data._replace(weights=data.weights / sizes.max()), data._replace(knee=float(np.quantile(sizes, 0.1)))
-    for constants in (start, *(fit_from(skeleton, start[None], v, owners, tolerance=1e-12).constants for v in versions)):
+    versions = (
+        data._replace(weights=data.weights / sizes.max()),
+        data._replace(knee=float(np.quantile(sizes, 0.1))),
+    )
+    for constants in (
+        start,
+        *(fit_from(skeleton, start[None], v, owners, tolerance=1e-12).constants for v in versions),
+    ):
         predicted = evaluate(skeleton, constants, case.test_x.T)
         with np.errstate(all="ignore"):
-            close = np.median(np.abs(predicted - case.test_y) / np.maximum(np.abs(case.test_y), 1e-300)) <= _LAW_MEDIAN
+            close = (
+                np.median(np.abs(predicted - case.test_y) / np.maximum(np.abs(case.test_y), 1e-300))
+                <= _LAW_MEDIAN
+            )
         steady = fits or bool((np.abs(constants - start) <= np.abs(start) / 2).all())
         if close and steady and 1 - r_squared(case.test_y, predicted) <= _LAW:
             return True
@@ -62,7 +77,9 @@ def _postfix(expression: Any, features: list[str]) -> tuple[Skeleton, list[float
             joint = {sympy.Add: "+", sympy.Mul: "*", sympy.Pow: "**"}.get(node.func)
             for place, argument in enumerate(node.args):
                 write(argument, exponent=joint == "**" and place == 1)
-                tokens.extend([joint] * bool(place) if joint else map(str, FUNCTIONS[node.func.__name__]))
+                tokens.extend(
+                    [joint] * bool(place) if joint else map(str, FUNCTIONS[node.func.__name__])
+                )
 
     write(expression)
     return tuple(tokens), numbers, free

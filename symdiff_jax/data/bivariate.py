@@ -71,7 +71,9 @@ def read_skeletons(path: PathLike) -> list[Skeleton]:
     lines = Path(path).read_text("utf-8-sig", errors="replace").splitlines()
     for number, tokens in enumerate(map(str.split, lines), start=1):
         if tokens and not (len(tokens) <= _LONGEST and "M" not in tokens and is_valid(tokens, 2)):
-            raise InputError(f"line {number} of {path} is not postfix in x1 and x2, of up to {_LONGEST} tokens")
+            raise InputError(
+                f"line {number} of {path} is not postfix in x1 and x2, of up to {_LONGEST} tokens"
+            )
     if not any(map(str.split, lines)):
         raise InputError(f"{path} holds no skeleton")
     return [tuple(line.split()) for line in lines if line.split()]

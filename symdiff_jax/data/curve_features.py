@@ -67,7 +67,9 @@ def _describe(x: np.ndarray, y: np.ndarray, out: np.ndarray) -> None:
         _describe_curve(ridge / np.abs(ridge).max(), z, order, out[2 * _PER_CURVE :])
 
     at = _describe_monomials(first, second, z, out[3 * _PER_CURVE :]) + 3 * _PER_CURVE
-    levels = np.array([deviation, raw[main], raw[1 - main], partial, residuals[_DEGREE], residuals[-1]])
+    levels = np.array(
+        [deviation, raw[main], raw[1 - main], partial, residuals[_DEGREE], residuals[-1]]
+    )
     at = _put_logs(out, at, levels)
     extremes = np.arcsinh(mean), np.arcsinh(y.min()), np.arcsinh(y.max())
     _put(out, at, np.array((4.0 * main - 2, np.cos(2 * angle), abs(np.sin(2 * angle)), *extremes)))

@@ -70,7 +70,11 @@ class Dataset:
         """Those that training can meet, unless a grammar draws them without end."""
         if isinstance(self.source, bivariate.BivariateSource):
             return set(itertools.compress(self.source.skeletons, self.source.weights))
-        return set(self.source.skeletons[2 * self.num_held_out :]) if isinstance(self.source, Problems) else None
+        return (
+            set(self.source.skeletons[2 * self.num_held_out :])
+            if isinstance(self.source, Problems)
+            else None
+        )
 
     def training(self, start: int, count: int) -> Problems:
         """Problems in the order of training, in which a fixed set is reshuffled for each epoch."""

@@ -13,22 +13,48 @@ import numpy as np
 from symdiff_jax.expressions.terms import Factor, Sum, Term, scale
 from symdiff_jax.randomness import Odds
 
-_EXPONENTS = Odds({1: 46, -1: 21, 2: 13, -2: 5, 0.5: 3, -0.5: 1.5, 3: 2.5, -3: 1, 4: 1, -4: 0.4, 1.5: 0.6})
+_EXPONENTS = Odds(
+    {1: 46, -1: 21, 2: 13, -2: 5, 0.5: 3, -0.5: 1.5, 3: 2.5, -3: 1, 4: 1, -4: 0.4, 1.5: 0.6}
+)
 _SIGNED_EXPONENTS = Odds({1: 68, 2: 21, -1: 4, -2: 2, 3: 4, 4: 1})
 _ALIKE_EXPONENTS = Odds({1: 5, 2: 4, -1: 1})
-_BRACKET_POWERS = Odds({-1: 38, 1: 9, 2: 15, -2: 7, 0.5: 10, -0.5: 8, 3: 1.5, -3: 1, 1.5: 1, -1.5: 2})
+_BRACKET_POWERS = Odds(
+    {-1: 38, 1: 9, 2: 15, -2: 7, 0.5: 10, -0.5: 8, 3: 1.5, -3: 1, 1.5: 1, -1.5: 2}
+)
 _FUNCTION_POWERS = Odds({1: 76, 2: 12, -1: 7, -2: 3, 0.5: 1, 3: 0.5, 4: 0.5})
-_FUNCTIONS = Odds({"": 48, "exp": 20, "cos": 9, "sin": 9, "ln": 8.5, "tanh": 1.7, "tan": 0.9, "arctan": 1.2, "arcsin": 1.1, "arccos": 0.6, "abs": 1})
+_FUNCTIONS = Odds(
+    {
+        "": 48,
+        "exp": 20,
+        "cos": 9,
+        "sin": 9,
+        "ln": 8.5,
+        "tanh": 1.7,
+        "tan": 0.9,
+        "arctan": 1.2,
+        "arcsin": 1.1,
+        "arccos": 0.6,
+        "abs": 1,
+    }
+)
 _TOP_TERMS = Odds({1: 60, 2: 27, 3: 9, 4: 3, 5: 1})
 _BRACKET_TERMS = Odds({2: 81, 3: 16, 4: 3})
 _ARGUMENT_TERMS = Odds({1: 80, 2: 18, 3: 2})
 # How many factors a term has: when it is the whole formula, in the top sum, and at each depth below.
 _LONE_FACTORS = Odds({0: 9, 1: 66, 2: 22, 3: 3})
-_FACTORS = [Odds(odds) for odds in ({0: 62, 1: 33, 2: 5}, {0: 77, 1: 22, 2: 1}, {0: 93, 1: 7}, {0: 1})]
+_FACTORS = [
+    Odds(odds) for odds in ({0: 62, 1: 33, 2: 5}, {0: 77, 1: 22, 2: 1}, {0: 93, 1: 7}, {0: 1})
+]
 _VARIABLES_IN_PRODUCT = Odds({1: 50, 2: 32, 3: 12, 4: 6})
 # The range of the largest value, or for waves the span, of a function's argument.
 _REACH = {"exp": (0.5, 12), "tanh": (1, 12), "arctan": (1, 30), "sin": (1, 24), "cos": (1, 24)}
-_REACH |= {"tan": (0.6, 2.2), "arcsin": (0.5, 1), "arccos": (0.5, 1), "ln": (0.3, 300), "abs": (1, 1)}
+_REACH |= {
+    "tan": (0.6, 2.2),
+    "arcsin": (0.5, 1),
+    "arccos": (0.5, 1),
+    "ln": (0.3, 300),
+    "abs": (1, 1),
+}
 
 
 class FormulaDraw:
@@ -38,7 +64,9 @@ class FormulaDraw:
         self.rng, self.x, self.relevant = rng, x, list(relevant)
         self.positive = (x.min(axis=1) > 0).tolist()
         self.unused = rng.sample(self.relevant, len(self.relevant))
-        self.real_share = rng.choice((0.0, 0.0, 0.0, 0.1, 0.6))  # Of exponents that are no fraction.
+        self.real_share = rng.choice(
+            (0.0, 0.0, 0.0, 0.1, 0.6)
+        )  # Of exponents that are no fraction.
         self.arguments: list[tuple[Term, np.ndarray]] = []  # Parts that may appear again.
 
     def formula(self) -> tuple[Sum, np.ndarray]:
@@ -53,8 +81,16 @@ class FormulaDraw:
         exponent = _ALIKE_EXPONENTS.draw(self.rng) if alike else None
         has_constant = count > 1 and rng.random() < (0.15 if alike else 0.6 if depth else 0.3)
         odds = _LONE_FACTORS if count == 1 and not depth else _FACTORS[depth]
-        parts = [self._term(odds.draw(self.rng), depth, exponent) for _ in range(count - has_constant)]
-        if has_constant and depth and len(parts) == 1 and parts[0][0].factors and rng.random() < 0.4:
+        parts = [
+            self._term(odds.draw(self.rng), depth, exponent) for _ in range(count - has_constant)
+        ]
+        if (
+            has_constant
+            and depth
+            and len(parts) == 1
+            and parts[0][0].factors
+            and rng.random() < 0.4
+        ):
             (term, values), zeros = parts[0], (0.0,) * len(self.x)
             if term.exponents == zeros and term.factors[0].function in ("exp", "cos"):
                 sign = rng.choice((1.0, -1.0, -1.0))  # Bare, as in 1 - exp(u) and 1 + cos(u).
@@ -72,14 +108,16 @@ class FormulaDraw:
             sign = -1 if terms and rng.random() < (0.2 if alike else 0.42) else 1
             size = sign * math.exp(rng.gauss(0, 0.5 if alike else 1.0)) / self._typical(values)
             if sign < 0 and keep_positive:
-                size = -rng.uniform(0.1, 1) ** 0.5 * (total / np.abs(values)).min()
+                size = -(rng.uniform(0.1, 1) ** 0.5) * (total / np.abs(values)).min()
             elif sign < 0 and rng.random() < 0.3:  # The sum crosses zero among the points.
                 size = -abs(total[row] / values[row]) * rng.uniform(0.97, 1.03)
             terms.append(term._replace(coefficient=float(size) * term.coefficient))
             total += size * values
         return tuple(terms), total
 
-    def _term(self, num_factors: int, depth: int, exponent: float | None) -> tuple[Term, np.ndarray]:
+    def _term(
+        self, num_factors: int, depth: int, exponent: float | None
+    ) -> tuple[Term, np.ndarray]:
         rng, factors, values = self.rng, [], np.ones(self.x.shape[1])
         if depth and not num_factors and self.arguments and rng.random() < 0.25:
             return rng.choice(self.arguments)
@@ -136,7 +174,9 @@ class FormulaDraw:
     def _product(self, variable: int, power: float) -> tuple[Term, np.ndarray]:
         return self._times(Term(1.0, (0.0,) * len(self.x)), np.ones(1), variable, power)
 
-    def _times(self, term: Term, values: np.ndarray, k: int, power: float) -> tuple[Term, np.ndarray]:
+    def _times(
+        self, term: Term, values: np.ndarray, k: int, power: float
+    ) -> tuple[Term, np.ndarray]:
         exponents = (*term.exponents[:k], term.exponents[k] + power, *term.exponents[k + 1 :])
         return Term(term.coefficient, exponents, term.factors), values * self.x[k] ** power
 

@@ -85,7 +85,9 @@ def describe_fit(basis: Basis, y: np.ndarray, sheet: Sheet) -> tuple[np.ndarray,
         k = put(row, k, np.arcsinh(4 * bend / basis.spans[v] ** 2))
         for degree in range(3, _DEGREE + 1):
             index = quadratic + (degree - 3) * count + v
-            k = put(row, k, np.arcsinh(60 * weights[index] / curved) / 2 if index < len(rows) else 0.0)
+            k = put(
+                row, k, np.arcsinh(60 * weights[index] / curved) / 2 if index < len(rows) else 0.0
+            )
         for other in range(count):
             mixed = weights[_pair_row(count, max(v, other), min(v, other))] / curved
             put_signed(sheet.pairs[v, other], at[1], mixed)
@@ -143,7 +145,9 @@ def describe_ridge(basis: Basis, y: np.ndarray, sheet: Sheet) -> None:
     k = put_log(whole, put_log(whole, at[2], error), error / (errors[count] + 1e-9))
     k = put_log(whole, k, reach)
     for bend in bends[::sign]:
-        k = put(whole, put_signed(whole, k, bend / reach**2), 3 * bend / (np.abs(bends).max() + 1e-9))
+        k = put(
+            whole, put_signed(whole, k, bend / reach**2), 3 * bend / (np.abs(bends).max() + 1e-9)
+        )
     _advance(at, RIDGE_FEATURES)
 
 

@@ -109,7 +109,9 @@ def _squeezed(values: np.ndarray, width: float) -> np.ndarray:
     out = np.empty_like(values)
     for i in range(len(values)):
         size = abs(values[i]) / width
-        out[i] = values[i] if size < 1 else np.copysign(width + width * vector_math.log(size), values[i])
+        out[i] = (
+            values[i] if size < 1 else np.copysign(width + width * vector_math.log(size), values[i])
+        )
     return out
 
 
@@ -120,5 +122,8 @@ def _describe_waves(t: np.ndarray, y: np.ndarray, out: np.ndarray) -> None:
     for k in range(_HARMONICS):
         frequency = np.pi * (1 + k / 2)
         for i in range(len(t)):
-            wave[0, i], wave[1, i] = vector_math.sin(frequency * t[i]), vector_math.cos(frequency * t[i])
+            wave[0, i], wave[1, i] = (
+                vector_math.sin(frequency * t[i]),
+                vector_math.cos(frequency * t[i]),
+            )
         put_log(out, k, (dot(wave[0], y) ** 2 + dot(wave[1], y) ** 2) / total + 1e-3)

@@ -48,7 +48,9 @@ class Exam:
     seed: int = 0
 
     @classmethod
-    def for_model(cls, model: Model | None, data: str = "", count: int | None = None, seed: int = 0) -> "Exam":
+    def for_model(
+        cls, model: Model | None, data: str = "", count: int | None = None, seed: int = 0
+    ) -> "Exam":
         """A file's records or, with no file, the test split of the data that the model learnt from."""
         config = model.config if model else PRESETS["small"]
         dataset = None if data and config.data else Dataset.from_config(config)
@@ -66,15 +68,22 @@ class Exam:
 
     def mark(self, solver: Solver) -> Marks:
         started, problems = time.perf_counter(), self.problems
-        solutions = list(tqdm.tqdm(solver.solve(problems), total=len(problems), leave=False, disable=None))
+        solutions = list(
+            tqdm.tqdm(solver.solve(problems), total=len(problems), leave=False, disable=None)
+        )
         return self.marks(solutions, time.perf_counter() - started)
 
     def marks(self, solutions: list[Solution], seconds: float) -> Marks:
         fitted, fresh = np.full((2, len(solutions), len(METRICS)), np.nan)
         for k, (skeleton, fit) in enumerate(solutions):
-            for scores, points in ((fitted, self.problems.points(k)), (fresh, self._fresh_points(k))):
+            for scores, points in (
+                (fitted, self.problems.points(k)),
+                (fresh, self._fresh_points(k)),
+            ):
                 if points:
-                    scores[k] = score(points[1], fit and evaluate(skeleton, fit.constants, points[0]))
+                    scores[k] = score(
+                        points[1], fit and evaluate(skeleton, fit.constants, points[0])
+                    )
         return Marks(solutions, fitted, fresh, seconds)
 
     def records(self, marks: Marks) -> Iterator[dict[str, Any]]:
@@ -86,10 +95,25 @@ class Exam:
                 continue
             k = next(usable)
             (skeleton, fit), names = marks.solutions[k], VARIABLES[: len(self.problems.x[k])]
-            formula = to_infix(skeleton, fit.constants.tolist(), names) if fit and np.isfinite(fit.loss) else None
-            fitted, fresh = (dict(zip(METRICS, scores[k].tolist(), strict=True)) for scores in marks[1:3])
-            postfix = {"postfix": " ".join(skeleton), "true_postfix": " ".join(self.problems.skeletons[k])}
-            yield {"index": index, "formula": formula, **postfix, **fitted, "fresh": None if np.isnan(fresh["r2"]) else fresh}
+            formula = (
+                to_infix(skeleton, fit.constants.tolist(), names)
+                if fit and np.isfinite(fit.loss)
+                else None
+            )
+            fitted, fresh = (
+                dict(zip(METRICS, scores[k].tolist(), strict=True)) for scores in marks[1:3]
+            )
+            postfix = {
+                "postfix": " ".join(skeleton),
+                "true_postfix": " ".join(self.problems.skeletons[k]),
+            }
+            yield {
+                "index": index,
+                "formula": formula,
+                **postfix,
+                **fitted,
+                "fresh": None if np.isnan(fresh["r2"]) else fresh,
+            }
 
     def _fresh_points(self, k: int) -> tuple[np.ndarray, np.ndarray] | None:
         """As many again, from the box that holds the problem's own."""

@@ -64,11 +64,15 @@ class Solver:
         vocabulary, context = sampler.model.vocabulary, sampler.encode(problems)
         absent = [VARIABLES[len(x) :] if sampler.grammar else () for x in problems.x]
         allowed = np.stack([allowed_tokens(vocabulary, banned=banned) for banned in absent])
-        samples = sampler.sample(context, seeds, allowed[:, None], sampler.temperatures(self.candidates))
+        samples = sampler.sample(
+            context, seeds, allowed[:, None], sampler.temperatures(self.candidates)
+        )
         best, tried = self._fit(problems, samples), [set(row) for row in samples]
 
         for round_number in range(1, self.refine_rounds + 1):
-            rows = [k for k, found in enumerate(best) if found.fit and not _exact(found, problems.y[k])]
+            rows = [
+                k for k, found in enumerate(best) if found.fit and not _exact(found, problems.y[k])
+            ]
             if not rows:
                 break
             seeds, holes = self._seeds(indices[rows], round_number, _INFILLS_PER_ROUND), []
@@ -79,7 +83,9 @@ class Solver:
             allowed = np.reshape(holes, (*seeds.shape, *holes[0].shape))
             unsolved = context._replace(blocks=context.blocks[rows])
             filled = sampler.sample(unsolved, seeds, allowed, np.ones(1))
-            fresh = [[s for s in row if s not in tried[k]] for k, row in zip(rows, filled, strict=True)]
+            fresh = [
+                [s for s in row if s not in tried[k]] for k, row in zip(rows, filled, strict=True)
+            ]
             for k, row, found in zip(rows, fresh, self._fit(problems.take(np.array(rows)), fresh)):
                 tried[k].update(row)
                 best[k] = found if found.loss < best[k].loss else best[k]

@@ -16,15 +16,30 @@ def table_2(names: Sequence[str], marks: Sequence[Marks], seen: np.ndarray | Non
     for name, (_, fitted, fresh, _) in zip(names, marks, strict=True):
         groups = {"fitted": fitted, "fresh": fresh}
         if seen is not None and seen.any() and not seen.all():
-            groups |= {"fitted, seen skeletons": fitted[seen], "fitted, unseen skeletons": fitted[~seen]}
+            groups |= {
+                "fitted, seen skeletons": fitted[seen],
+                "fitted, unseen skeletons": fitted[~seen],
+            }
         for label, scores in groups.items():
             if len(scores := _known(scores)):
-                rows.append([name, label, str(len(scores)), *(interval(column) for column in scores.T)])
+                rows.append(
+                    [name, label, str(len(scores)), *(interval(column) for column in scores.T)]
+                )
     if len(marks) == 2:
         first, second = marks
-        for label, gaps in (("fitted", first.fitted - second.fitted), ("fresh", first.fresh - second.fresh)):
+        for label, gaps in (
+            ("fitted", first.fitted - second.fitted),
+            ("fresh", first.fresh - second.fresh),
+        ):
             if len(gaps := _known(gaps)):
-                rows.append(["difference", label, str(len(gaps)), *(difference(column) for column in gaps.T)])
+                rows.append(
+                    [
+                        "difference",
+                        label,
+                        str(len(gaps)),
+                        *(difference(column) for column in gaps.T),
+                    ]
+                )
     return markdown(rows)
 
 

@@ -9,7 +9,16 @@ import math
 from collections.abc import Sequence
 
 from symdiff_jax.expressions.complexity import complexity, exponent_cost
-from symdiff_jax.expressions.terms import Factor, Sum, Term, add, as_term, multiply, raise_to, times_power
+from symdiff_jax.expressions.terms import (
+    Factor,
+    Sum,
+    Term,
+    add,
+    as_term,
+    multiply,
+    raise_to,
+    times_power,
+)
 
 _STACKED_FRACTION = 1.5  # The nats by which a fraction within a denominator is harder to read.
 
@@ -38,16 +47,32 @@ def _regauge(formula: Sum, positive: Sequence[bool], sparse: bool) -> Sum:
         for function, argument, power in factors:
             if function:
                 argument = (sparsest if sparse else pivoted)(argument, positive)
-                if function == "ln" and power % 1 == 0 and (root := _log_multiple(argument, positive)) != 1:
+                if (
+                    function == "ln"
+                    and power % 1 == 0
+                    and (root := _log_multiple(argument, positive)) != 1
+                ):
                     (inner,), coefficient = argument, coefficient * root**power
-                    argument = (Term(inner.coefficient ** (1 / root), tuple(_tidy(e / root) + 0.0 for e in inner.exponents)),)
+                    argument = (
+                        Term(
+                            inner.coefficient ** (1 / root),
+                            tuple(_tidy(e / root) + 0.0 for e in inner.exponents),
+                        ),
+                    )
             else:
                 argument = _regauge(argument, positive, sparse)
                 common = _cheapest(exponents, argument, power) if sparse else argument[0].exponents
-                shifts = [e if movable else 0.0 for e, movable in zip(common, positive, strict=True)]
+                shifts = [
+                    e if movable else 0.0 for e, movable in zip(common, positive, strict=True)
+                ]
                 size = abs(argument[0].coefficient) if power % 1 else argument[0].coefficient
-                coefficient, exponents = times_power(coefficient, size, power), _shifted(exponents, shifts, power)
-                argument = tuple([Term(c / size, _shifted(e, shifts, -1), f) for c, e, f in argument])
+                coefficient, exponents = (
+                    times_power(coefficient, size, power),
+                    _shifted(exponents, shifts, power),
+                )
+                argument = tuple(
+                    [Term(c / size, _shifted(e, shifts, -1), f) for c, e, f in argument]
+                )
                 if len(argument) == 1 and _splits(argument[0], power, positive):
                     freed.append(raise_to(argument, power, split=True))
                     continue
@@ -101,7 +126,9 @@ def _splits(term: Term, power: float, positive: Sequence[bool]) -> bool:
     return power % 1 == 0 or (safe and exponential and term.coefficient > 0)
 
 
-def _shifted(exponents: Sequence[float], shifts: Sequence[float], times: float) -> tuple[float, ...]:
+def _shifted(
+    exponents: Sequence[float], shifts: Sequence[float], times: float
+) -> tuple[float, ...]:
     return tuple([_tidy(e + times * s) if s else e for e, s in zip(exponents, shifts, strict=True)])
 
 
@@ -117,7 +144,12 @@ def _term_order(term: Term) -> tuple[list[tuple[str, float, int]], float]:
 
 def _reading_order(term: Term) -> tuple[int, bool, bool, list[float]]:
     exponents = term.exponents
-    return len(term.factors), any(exponents), term.coefficient < 0, [not e for e in exponents] + list(map(abs, exponents))
+    return (
+        len(term.factors),
+        any(exponents),
+        term.coefficient < 0,
+        [not e for e in exponents] + list(map(abs, exponents)),
+    )
 
 
 def _factor_order(factor: Factor) -> tuple[str, float, int]:

@@ -11,7 +11,15 @@ import numpy as np
 from symdiff_jax.compiled import helper, hot, kernel
 from symdiff_jax.expressions import vector_math
 from symdiff_jax.expressions.operators import OPERATORS, apply_operator, apply_slope
-from symdiff_jax.expressions.postfix import ARITIES, OPCODES, PAD, TOKENS, Skeleton, is_valid, to_opcodes
+from symdiff_jax.expressions.postfix import (
+    ARITIES,
+    OPCODES,
+    PAD,
+    TOKENS,
+    Skeleton,
+    is_valid,
+    to_opcodes,
+)
 
 CONSTANT, PRODUCT, PADDING = OPCODES["C"], OPCODES["M"], OPCODES[PAD]
 _FIRST_DIGIT, _FIRST_VARIABLE, _NUM_OPERATORS = OPCODES["0"], OPCODES["x1"], len(OPERATORS)
@@ -92,7 +100,9 @@ def _power_product(constants: np.ndarray, columns: np.ndarray, out: np.ndarray) 
 
 
 @hot
-def forward(program: Program, constants: np.ndarray, columns: np.ndarray, values: np.ndarray) -> int:
+def forward(
+    program: Program, constants: np.ndarray, columns: np.ndarray, values: np.ndarray
+) -> int:
     """Fills `values`, two rows for each node, and returns the index of the formula's row."""
     length = len(program.opcodes)
     for node in range(length):
@@ -141,7 +151,9 @@ def backward(
             left, right = program.left[node], node - 1
             for side in range(ARITY[opcode]):
                 operand = right if side else left
-                if program.opcodes[operand] < _FIRST_DIGIT:  # Digits and variables hold no constant.
+                if (
+                    program.opcodes[operand] < _FIRST_DIGIT
+                ):  # Digits and variables hold no constant.
                     a, b = values[left], values[right]
                     apply_slope(2 * opcode + side, a, b, value, upstream, adjoints[operand])
         for k in range(first, program.first_constant[node + 1]):

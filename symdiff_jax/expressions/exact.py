@@ -6,9 +6,13 @@ from fractions import Fraction
 
 def _simple_numbers() -> dict[float, tuple[str, float]]:
     """For each value, its text and the nats that it takes to name."""
-    numbers = {float(whole): (str(whole), 1 + math.log(whole)) for whole in (*range(2, 21), 100, 1000)}
+    numbers = {
+        float(whole): (str(whole), 1 + math.log(whole)) for whole in (*range(2, 21), 100, 1000)
+    }
     numbers[1.0] = ("1", 0.0)
-    for ratio in {Fraction(top, bottom) for top in range(1, 10) for bottom in (*range(1, 11), 12, 16)}:
+    for ratio in {
+        Fraction(top, bottom) for top in range(1, 10) for bottom in (*range(1, 11), 12, 16)
+    }:
         top, bottom = ratio.as_integer_ratio()
         cost = 1 + 1.5 * math.log(top * bottom)
         numbers.setdefault(top / bottom, (str(ratio), cost))

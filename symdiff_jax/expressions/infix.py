@@ -95,7 +95,11 @@ def _write(
             index, exponent = next(numbered)
             if exponent:
                 (above if exponent > 0 else below).append(raised(name, index, abs(exponent)))
-        products = [functools.reduce(functools.partial(binary, "*"), side) for side in (above, below) if side]
+        products = [
+            functools.reduce(functools.partial(binary, "*"), side)
+            for side in (above, below)
+            if side
+        ]
         return functools.reduce(functools.partial(binary, "/"), products)
 
     def combine(token: str, *operands: _Text) -> _Text:

@@ -85,4 +85,6 @@ def parse(
     except InputError:
         raise
     except (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError) as error:
-        raise InputError("cannot read the formula: check its brackets, and write * for a product") from error
+        raise InputError(
+            "cannot read the formula: check its brackets, and write * for a product"
+        ) from error

@@ -102,8 +102,12 @@ def parse_template(
                 holes.append(tuple(map(variable, arguments)))
                 return (HOLE,)
             case ast.Call(ast.Name(key)) if key in words:
-                raise InputError(f"{words[key]} is not a function: write * for a product, or use {', '.join(FUNCTIONS)}")
-        raise InputError("a formula may hold only numbers, names, ?, + - * / ^ and functions of one argument")
+                raise InputError(
+                    f"{words[key]} is not a function: write * for a product, or use {', '.join(FUNCTIONS)}"
+                )
+        raise InputError(
+            "a formula may hold only numbers, names, ?, + - * / ^ and functions of one argument"
+        )
 
     if len(columns) > MAX_VARIABLES:
         raise InputError(f"a formula may use at most {MAX_VARIABLES} columns")

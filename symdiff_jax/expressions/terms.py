@@ -156,10 +156,18 @@ def raise_to(base: Sum, power: float, split: bool = False) -> Sum:
     if power % 1 and coefficient < 0:
         raise ArithmeticError("a fractional power of a negative number")
     raised = [
-        Factor("exp", scale(argument, power)) if name == "exp" else Factor(name, argument, p * power)
+        Factor("exp", scale(argument, power))
+        if name == "exp"
+        else Factor(name, argument, p * power)
         for name, argument, p in factors
     ]
-    return (Term(times_power(1.0, coefficient, power), tuple([e * power + 0.0 for e in exponents]), tuple(raised)),)
+    return (
+        Term(
+            times_power(1.0, coefficient, power),
+            tuple([e * power + 0.0 for e in exponents]),
+            tuple(raised),
+        ),
+    )
 
 
 def apply(function: str, argument: Sum) -> Sum:
@@ -168,10 +176,14 @@ def apply(function: str, argument: Sum) -> Sum:
         return raise_to(argument, 0.5)
     coefficient, zeros = 1.0, (0.0,) * len(argument[0].exponents)
     if len(argument) == 1 and argument[0].is_constant:
-        value = float(evaluate(("C", function), np.array([argument[0].coefficient]), np.ones((1, 1)))[0])
+        value = float(
+            evaluate(("C", function), np.array([argument[0].coefficient]), np.ones((1, 1)))[0]
+        )
         return (Term(value, zeros),)
     if function == "exp":
-        coefficient = times_power(1.0, math.e, sum(term.coefficient for term in argument if term.is_constant))
+        coefficient = times_power(
+            1.0, math.e, sum(term.coefficient for term in argument if term.is_constant)
+        )
         argument = tuple([term for term in argument if not term.is_constant])
     elif argument[0].coefficient < 0 and function in _ODD + _EVEN:
         coefficient, argument = -1.0 if function in _ODD else 1.0, scale(argument, -1.0)

@@ -20,7 +20,12 @@ from symdiff_jax.fitting.likelihood import Data, warp_all
 
 _MOST_DIGITS = 10
 _BLOCK_ROWS = 65_536
-_LATEX_ESCAPES = {c: "\\" + c for c in "#$%&_{}"} | {"\\": r"\backslash ", "^": r"\wedge ", "~": r"\sim ", " ": r"\ "}
+_LATEX_ESCAPES = {c: "\\" + c for c in "#$%&_{}"} | {
+    "\\": r"\backslash ",
+    "^": r"\wedge ",
+    "~": r"\sim ",
+    " ": r"\ ",
+}
 
 
 class Constant(NamedTuple):
@@ -85,12 +90,16 @@ class Formula:
         errors = np.hypot.reduce(self.uncertainty.root, axis=1, initial=0.0)
         errors[self.uncertainty.undetermined] = np.inf
         values = self.numbers[fitted_indices(self.owners)]
-        return [Constant(*row) for row in zip(self.names, values.tolist(), errors.tolist(), strict=True)]
+        return [
+            Constant(*row) for row in zip(self.names, values.tolist(), errors.tolist(), strict=True)
+        ]
 
     @functools.cached_property
     def used_columns(self) -> list[str]:
         text = self._write(VARIABLES[: len(self.columns)], self._full)
-        return [name for name, token in zip(self.columns, VARIABLES) if re.search(rf"\b{token}\b", text)]
+        return [
+            name for name, token in zip(self.columns, VARIABLES) if re.search(rf"\b{token}\b", text)
+        ]
 
     @functools.cached_property
     def size(self) -> int:
@@ -121,7 +130,11 @@ class Formula:
 
         def written(name: str) -> str:
             taken = keyword.iskeyword(name) or hasattr(sympy, name) or hasattr(builtins, name)
-            return name if name.isascii() and name.isidentifier() and not taken else f"Symbol({name!r})"
+            return (
+                name
+                if name.isascii() and name.isidentifier() and not taken
+                else f"Symbol({name!r})"
+            )
 
         return self._write([written(name) for name in self.columns], self._full)
 
@@ -132,9 +145,15 @@ class Formula:
         import sympy
 
         # SymPy sets plain words itself, as Greek letters or with subscripts. The rest stays text.
-        odd = [name for name in self.columns if not re.fullmatch("[A-Za-z]+[0-9]*(_[A-Za-z0-9]+)?", name)]
+        odd = [
+            name
+            for name in self.columns
+            if not re.fullmatch("[A-Za-z]+[0-9]*(_[A-Za-z0-9]+)?", name)
+        ]
         names = {sympy.Symbol(name): latex_text(name) for name in odd}
-        return str(sympy.latex(self._expression(self._rounded), symbol_names=names, ln_notation=True))
+        return str(
+            sympy.latex(self._expression(self._rounded), symbol_names=names, ln_notation=True)
+        )
 
     def jax(self) -> Callable[..., Any]:
         """`f(X, constants)`, for X as (rows, columns), differentiable in both. Constants may be left out."""
@@ -150,7 +169,9 @@ class Formula:
 
         variables, constants = VARIABLES[: len(self.columns)], [f"c{k}" for k in places.values()]
         expression = sympy.sympify(self._write(variables, symbolic))
-        function = sympy.lambdify([sympy.Symbol(name) for name in (*variables, *constants)], expression, "jax")
+        function = sympy.lambdify(
+            [sympy.Symbol(name) for name in (*variables, *constants)], expression, "jax"
+        )
 
         def formula(X: Any, constants: Any = self.numbers[list(places)]) -> Any:
             X = jnp.asarray(X)
@@ -191,7 +212,11 @@ class Formula:
 def rounded(value: float, error: float) -> str:
     """The value down to the second digit of its error."""
     known = math.isfinite(error) and error > 0 and value != 0
-    digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) + 2 if known else _MOST_DIGITS
+    digits = (
+        math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) + 2
+        if known
+        else _MOST_DIGITS
+    )
     text = f"{value:.{min(max(digits, 2), _MOST_DIGITS)}g}"
     return f"{float(text):.0f}" if re.search(r"e\+0[1-5]$", text) else text
 
@@ -229,7 +254,9 @@ def estimate_uncertainty(
         deviation = 1 / typical if absolute else float(estimated)
         root = directions[solid].T / singular[solid] * (deviation / sizes[:count, None])
     undetermined = (np.abs(directions[~solid]) > 1e-6).any(axis=0) | (deviation == np.inf)
-    return Uncertainty(data.knee, deviation, np.inf if absolute else max(freedom, 1), root, undetermined)
+    return Uncertainty(
+        data.knee, deviation, np.inf if absolute else max(freedom, 1), root, undetermined
+    )
 
 
 def _linearised(

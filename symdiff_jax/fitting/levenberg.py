@@ -113,7 +113,12 @@ def make_workspace(program: Program, data: Data, rows: np.ndarray) -> Workspace:
 def measure(work: Workspace, unknowns: Unknowns, constants: np.ndarray) -> float:
     """The residual sum of squares, which is infinite where the formula is undefined."""
     result = work.values[forward(work.program, constants, work.columns, work.values)]
-    residuals, target, weights, knee = work.jacobian[len(unknowns.order)], work.warped_y, work.weights, work.knee
+    residuals, target, weights, knee = (
+        work.jacobian[len(unknowns.order)],
+        work.warped_y,
+        work.weights,
+        work.knee,
+    )
     if knee == np.inf:
         for i in range(len(result)):
             residuals[i] = weights[i] * (target[i] - result[i])
@@ -151,7 +156,11 @@ def retreat(work: Workspace, unknowns: Unknowns, constants: np.ndarray) -> float
 @hot
 def solve_linear(work: Workspace, unknowns: Unknowns, constants: np.ndarray) -> None:
     """Sets the linear constants by least squares, if that lowers the loss."""
-    loss, count, root = retreat(work, unknowns, constants), unknowns.num_linear, len(work.adjoints) - 1
+    loss, count, root = (
+        retreat(work, unknowns, constants),
+        unknowns.num_linear,
+        len(work.adjoints) - 1,
+    )
     if not count or loss == np.inf:
         return
     result, seeds, residuals = work.values[root], work.adjoints[root], work.jacobian[count]
@@ -213,12 +222,16 @@ def _bend(work: Workspace, unknowns: Unknowns, trial: np.ndarray, loss: float) -
 
 @hot
 def _fill_gram(work: Workspace, unknowns: Unknowns, size: int) -> None:
-    backward(work.program, unknowns.slots, work.columns, work.values, work.adjoints, work.jacobian, size)
+    backward(
+        work.program, unknowns.slots, work.columns, work.values, work.adjoints, work.jacobian, size
+    )
     fill_gram(work.jacobian[: size + 1], work.gram)
 
 
 @hot
-def _step(work: Workspace, unknowns: Unknowns, size: int, constants: np.ndarray, damping: float) -> int:
+def _step(
+    work: Workspace, unknowns: Unknowns, size: int, constants: np.ndarray, damping: float
+) -> int:
     """Moves the first `size` unknowns. Returns the row of `work.vectors` that holds the result."""
     ridge, step, trial = work.vectors[0], work.vectors[1], work.vectors[2]
     gram, (low, high) = work.gram, (unknowns.bounds[0], unknowns.bounds[1])
@@ -235,7 +248,12 @@ def _step(work: Workspace, unknowns: Unknowns, size: int, constants: np.ndarray,
 
 @hot
 def _move(
-    work: Workspace, unknowns: Unknowns, size: int, pulls: np.ndarray, start: np.ndarray, end: np.ndarray
+    work: Workspace,
+    unknowns: Unknowns,
+    size: int,
+    pulls: np.ndarray,
+    start: np.ndarray,
+    end: np.ndarray,
 ) -> None:
     step, low, high = work.vectors[1], unknowns.bounds[0], unknowns.bounds[1]
     project(work.factor, size, pulls, step)

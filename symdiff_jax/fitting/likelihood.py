@@ -36,12 +36,16 @@ class Data(NamedTuple):
         return cls(x, y, weights)
 
     def head(self, rows: int) -> "Data":
-        return Data(np.ascontiguousarray(self.x[:, :rows]), self.y[:rows], self.weights[:rows], self.knee)
+        return Data(
+            np.ascontiguousarray(self.x[:, :rows]), self.y[:rows], self.weights[:rows], self.knee
+        )
 
     def without(self, rows: tuple[int, ...]) -> "Data":
         if not rows:
             return self
-        x, y, weights = (np.ascontiguousarray(np.delete(array, rows, axis=-1)) for array in self[:3])
+        x, y, weights = (
+            np.ascontiguousarray(np.delete(array, rows, axis=-1)) for array in self[:3]
+        )
         return Data(x, y, weights, self.knee)
 
 

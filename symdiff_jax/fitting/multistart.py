@@ -103,7 +103,11 @@ def _fit(
     for heat, first in enumerate(range(0, len(starts), _HEAT)):
         # Each heat sees other rows, and so meets other local minima.
         local = heat >= 4 and heat % 2 == 0 and screen_rows < rows
-        order = _by_distance(data.x, heat // 2) if local else np.arange(screen_rows) + heat * screen_rows
+        order = (
+            _by_distance(data.x, heat // 2)
+            if local
+            else np.arange(screen_rows) + heat * screen_rows
+        )
         screen = make_workspace(program, data, order[:screen_rows] % rows)
         racers = starts[first : first + _HEAT].copy()
         winner = racers[_race(screen if len(starts) > 1 else judge, coefficients, unknowns, racers)]
@@ -122,7 +126,9 @@ def _fit(
     if promising:
         descend(judge, unknowns, best, 30, 1e-6, 1e-3)
     retreat(whole, coefficients, best)
-    return best, descend(whole, unknowns, best, _polish_steps(tolerance) * promising, 1e-6, tolerance)[0]
+    return best, descend(
+        whole, unknowns, best, _polish_steps(tolerance) * promising, 1e-6, tolerance
+    )[0]
 
 
 @helper
@@ -161,7 +167,9 @@ def _race(work: Workspace, coefficients: Unknowns, unknowns: Unknowns, racers: n
     for lap, iterations in enumerate(_LAPS):
         for k in range(len(racers)):
             if losses[k] < np.inf:
-                losses[k], dampings[k] = descend(work, unknowns, racers[k], iterations, dampings[k], 2e-3)
+                losses[k], dampings[k] = descend(
+                    work, unknowns, racers[k], iterations, dampings[k], 2e-3
+                )
         while (losses < np.inf).sum() > max(_HEAT >> (lap + 1), 1):
             losses[np.argmax(np.where(losses < np.inf, losses, -1.0))] = np.inf
     return int(np.argmin(losses))

@@ -60,7 +60,12 @@ class Result:
             for formula in self.front
         ]
         marked = [row | {"chosen": k == self.choice} for k, row in enumerate(front)]
-        rest = {"target": self.target, "front": marked, "outliers": self.outliers, "candidates": self.candidates}
+        rest = {
+            "target": self.target,
+            "front": marked,
+            "outliers": self.outliers,
+            "candidates": self.candidates,
+        }
         return _plain(front[self.choice] | rest, None)
 
     def save(self, path: PathLike) -> None:
@@ -76,8 +81,15 @@ class Result:
             record = json.loads(Path(path).read_bytes())
             if record["format_version"] > FORMAT_VERSION:
                 raise InputError(f"{path} was saved by a newer symdiff_jax: upgrade to open it")
-            front, features = tuple(map(_formula, record["front"])), tuple(map(str, record["features"]))
-            extras = str(record["target"]), tuple(map(int, record["outliers"])), int(record["candidates"])
+            front, features = (
+                tuple(map(_formula, record["front"])),
+                tuple(map(str, record["features"])),
+            )
+            extras = (
+                str(record["target"]),
+                tuple(map(int, record["outliers"])),
+                int(record["candidates"]),
+            )
             result = cls(front, range(len(front))[record["choice"]], features, *extras)
             for formula in front:
                 result.inputs(formula, np.empty((0, len(features))))
@@ -90,18 +102,46 @@ class Result:
 
 def _formula(record: dict[str, Any]) -> Formula:
     """Checks all that the compiled evaluator takes on trust."""
-    skeleton, names, columns = (tuple(map(str, record[key])) for key in ("skeleton", "names", "columns"))
-    if not (len(skeleton) <= _LONGEST_SKELETON and len(columns) <= MAX_VARIABLES and is_valid(skeleton, len(columns))):
+    skeleton, names, columns = (
+        tuple(map(str, record[key])) for key in ("skeleton", "names", "columns")
+    )
+    if not (
+        len(skeleton) <= _LONGEST_SKELETON
+        and len(columns) <= MAX_VARIABLES
+        and is_valid(skeleton, len(columns))
+    ):
         raise ValueError("invalid skeleton")
     count = count_constants(skeleton, len(columns))
-    numbers, owners = np.array(record["numbers"], float).reshape(count), np.array(record["owners"], int).reshape(count)
+    numbers, owners = (
+        np.array(record["numbers"], float).reshape(count),
+        np.array(record["owners"], int).reshape(count),
+    )
     fitted = fitted_indices(owners)
-    if len(fitted) != len(names) or not np.isin(owners, [FIXED, *fitted]).all() or not np.isfinite(numbers).all():
+    if (
+        len(fitted) != len(names)
+        or not np.isin(owners, [FIXED, *fitted]).all()
+        or not np.isfinite(numbers).all()
+    ):
         raise ValueError("invalid constants")
     knee, deviation, freedom, root, undetermined = record["uncertainty"]
     root = np.array(root, float).reshape(len(names), -1 if np.size(root) else 0)
-    spread = float(knee), float(deviation), float(freedom), root, np.array(undetermined, bool).reshape(len(names))
-    return Formula(skeleton, numbers, owners, names, columns, Uncertainty(*spread), float(record["r2"]), float(record["rss"]))
+    spread = (
+        float(knee),
+        float(deviation),
+        float(freedom),
+        root,
+        np.array(undetermined, bool).reshape(len(names)),
+    )
+    return Formula(
+        skeleton,
+        numbers,
+        owners,
+        names,
+        columns,
+        Uncertainty(*spread),
+        float(record["r2"]),
+        float(record["rss"]),
+    )
 
 
 def _plain(value: Any, unbounded: Any) -> Any:
@@ -109,7 +149,10 @@ def _plain(value: Any, unbounded: Any) -> Any:
     if isinstance(value, dict):
         return {key: _plain(item, unbounded) for key, item in value.items()}
     if isinstance(value, list | tuple | np.ndarray):
-        return [_plain(item, unbounded) for item in (value.tolist() if isinstance(value, np.ndarray) else value)]
+        return [
+            _plain(item, unbounded)
+            for item in (value.tolist() if isinstance(value, np.ndarray) else value)
+        ]
     if isinstance(value, float) and not math.isfinite(value):
         return unbounded and unbounded(value)
     return value

@@ -86,7 +86,9 @@ def _snap(
         free = len(unknowns.order)
         rows = max(evidence, min(free + 4, len(data.y)))
         trial, trial_owners = constants.copy(), owners.copy()
-        picks, saved = _plan(trial, unknowns, covariance.copy(), rules, menu, loss, total, rows, limit)
+        picks, saved = _plan(
+            trial, unknowns, covariance.copy(), rules, menu, loss, total, rows, limit
+        )
         if not len(picks):
             break
         for k in picks:
@@ -125,7 +127,9 @@ def _plan(
     while count < limit:
         free = size - count
         spare = max(rows - free, 1.0)
-        digits = data_nats(loss / total, spare + free, free) - data_nats(loss / total, spare + free, free - 1)
+        digits = data_nats(loss / total, spare + free, free) - data_nats(
+            loss / total, spare + free, free - 1
+        )
         best, gain, value, saving = -1, 0.0, 0.0, 0.0
         for slot in range(size):
             k, variance = unknowns.order[slot], covariance[slot, slot]
@@ -133,7 +137,11 @@ def _plan(
                 continue
             stiffness = 0.5 * spare / (loss * variance)
             for m in range(len(menu.values) if rules[k] == TO_MENU else 1):
-                option = (menu.values[m], menu.savings[m]) if rules[k] == TO_MENU else (0.0, _ZERO_SAVING)
+                option = (
+                    (menu.values[m], menu.savings[m])
+                    if rules[k] == TO_MENU
+                    else (0.0, _ZERO_SAVING)
+                )
                 net = digits + option[1] - stiffness * (option[0] - constants[k]) ** 2
                 if net > gain:
                     best, gain, (value, saving) = slot, net, option

@@ -46,7 +46,9 @@ class Model:
 
     @property
     def process(self) -> Process:
-        kind = Autoregression if self.config.model == "autoregressive" else NOISES[self.config.noise]
+        kind = (
+            Autoregression if self.config.model == "autoregressive" else NOISES[self.config.noise]
+        )
         return kind(self.config, len(self.vocabulary))
 
     @property
@@ -130,7 +132,9 @@ class Model:
             trajectory: Whether to return every step.
         """
 
-        def sample_one(context: Context, seed: Array, temperature: Array, allowed: Array) -> Trajectory:
+        def sample_one(
+            context: Context, seed: Array, temperature: Array, allowed: Array
+        ) -> Trajectory:
             rules = Grammar(self.vocabulary) if grammar else None
             decoder = functools.partial(self._apply, "decode", context=context)
             sampling = Sampling(allowed, temperature, steps, rules)

@@ -55,7 +55,9 @@ class UniformDiffusion:
             logits, x_t = decoder(tokens, time=time).logits, self._one_hot(tokens)
             if self.config.loss == "hybrid":
                 logits = d3pm.equation_3_logits(logits, x_t, keep_t)
-            x_0 = self._one_hot(sampling.choose(sampling.scores(clean_key, logits), sampling.allowed))
+            x_0 = self._one_hot(
+                sampling.choose(sampling.scores(clean_key, logits), sampling.allowed)
+            )
             return d3pm.reverse_step(reverse_key, x_t, x_0, keep_s, keep_t), logits
 
         keys, keeps = jax.random.split(key, len(times)), self.alpha_bars[times]

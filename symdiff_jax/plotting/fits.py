@@ -13,11 +13,19 @@ _MOST_POINTS = 5000
 
 
 def plot_fit(
-    result: Result, table: np.ndarray, y: np.ndarray, sigma: np.ndarray | None = None, index: int | None = None
+    result: Result,
+    table: np.ndarray,
+    y: np.ndarray,
+    sigma: np.ndarray | None = None,
+    index: int | None = None,
 ) -> Figure:
     """`table` is (rows, features). A formula in one input gets its curve and a 95% band."""
     formula, shown = result.formula(index), slice(None, None, -(-len(y) // _MOST_POINTS))
-    x, y, sigma = result.inputs(formula, table[shown]), y[shown], None if sigma is None else sigma[shown]
+    x, y, sigma = (
+        result.inputs(formula, table[shown]),
+        y[shown],
+        None if sigma is None else sigma[shown],
+    )
     predicted, target = formula.predict(x), literal(result.target)
     figure, (fit, residuals, front) = new_figure(1, 3, (12, 3.9))
     figure.suptitle(f"{target} = {literal(str(formula), 100)}")
@@ -38,7 +46,9 @@ def plot_fit(
     relative = formula.uncertainty.knee < np.inf and (predicted * y > 0).all()
     units = 0.01 * np.abs(predicted) if relative else 1.0
     residuals.axhline(0, color=GREY, linewidth=0.8)
-    residuals.errorbar(along, (y - predicted) / units, None if sigma is None else sigma / units, **dots)
+    residuals.errorbar(
+        along, (y - predicted) / units, None if sigma is None else sigma / units, **dots
+    )
     kind = "observed − predicted" + (" (%)" if relative else "")
     residuals.set(xlabel=label, ylabel=kind, xscale=scale_for(along), title="Residuals")
     _draw_front(front, result, formula)
@@ -50,7 +60,9 @@ def _draw_curve(panel: Axes, formula: Formula, along: np.ndarray) -> None:
     grid = spaced(along.min(), along.max(), 500)
     x = np.tile(grid, (len(formula.columns), 1))
     panel.plot(grid, formula.predict(x), color=ORANGE, label="formula")
-    panel.fill_between(grid, *formula.interval(x), color=ORANGE, alpha=0.18, linewidth=0, label="95% interval")
+    panel.fill_between(
+        grid, *formula.interval(x), color=ORANGE, alpha=0.18, linewidth=0, label="95% interval"
+    )
 
 
 def _draw_front(panel: Axes, result: Result, shown: Formula) -> None:
@@ -59,7 +71,9 @@ def _draw_front(panel: Axes, result: Result, shown: Formula) -> None:
 
     sizes = [formula.size for formula in result.front]
     panel.step(sizes, list(map(unexplained, result.front)), "o-", where="post", color=BLUE)
-    panel.plot(shown.size, unexplained(shown), "*", color=ORANGE, markersize=16, label="this formula")
+    panel.plot(
+        shown.size, unexplained(shown), "*", color=ORANGE, markersize=16, label="this formula"
+    )
     panel.set(xlabel="size (nodes)", ylabel="1 − R²", yscale="log", title="Front")
     panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     panel.legend(frameon=False)

@@ -12,7 +12,14 @@ from symdiff_jax.errors import InputError
 from symdiff_jax.files import PathLike, replacing
 
 # Okabe and Ito's palette.
-BLUE, ORANGE, GREEN, PURPLE, SKY, GREY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#56B4E9", "#666666"
+BLUE, ORANGE, GREEN, PURPLE, SKY, GREY = (
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#CC79A7",
+    "#56B4E9",
+    "#666666",
+)
 COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, GREY)
 
 
@@ -25,7 +32,9 @@ class Picture(Figure):
         return buffer.getvalue()
 
 
-def new_figure(rows: int, columns: int, size: tuple[float, float], **options: Any) -> tuple[Figure, Any]:
+def new_figure(
+    rows: int, columns: int, size: tuple[float, float], **options: Any
+) -> tuple[Figure, Any]:
     figure = Picture(figsize=size, layout="constrained")
     panels = figure.subplots(rows, columns, **options)
     for panel in np.ravel(panels):

@@ -13,5 +13,7 @@ def find_checkpoint(checkpoint: PathLike) -> Path:
     shipped = {path.stem: path for path in sorted(_FOLDER.glob("*.npz"))}
     path = shipped.get(str(checkpoint), Path(checkpoint))
     if not (str(checkpoint) and path.exists()):
-        raise InputError(f"no checkpoint at {checkpoint}; the shipped ones are {', '.join(shipped)}")
+        raise InputError(
+            f"no checkpoint at {checkpoint}; the shipped ones are {', '.join(shipped)}"
+        )
     return path

@@ -6,11 +6,10 @@ import numpy as np
 
 from symdiff_jax.search.scoring import Entry
 
-import os
-T=eval(os.environ.get('T','{}'))
 _CAPACITY = 400
-_RIVALS = T.get('riv',6)  # A new fit must come near this many of those that are no longer than it.
-_MARGIN = T.get('mar',0.1)
+_RIVALS = 6  # A new fit must come near this many of those that are no longer than it.
+_MARGIN = 0.1
+_BLOATED = 55  # Nats.
 
 
 class Archive:
@@ -41,7 +40,11 @@ class Archive:
         nats, sizes = np.ascontiguousarray(table[:, 1:3].T)
         ranks = np.count_nonzero((nats < nats[:, None]) & (sizes <= sizes[:, None]), axis=1)
         kept = np.sort(np.argsort(ranks, kind="stable")[:_CAPACITY])
-        self.entries, self._table, self._ranks = [self.entries[k] for k in kept], table[kept], ranks[kept]
+        self.entries, self._table, self._ranks = (
+            [self.entries[k] for k in kept],
+            table[kept],
+            ranks[kept],
+        )
         self._bars.clear()
 
     def bar(self, length: int) -> float:
@@ -57,8 +60,7 @@ class Archive:
         Large formulas approximate anything, and following them leads away from the law.
         """
         sizes, uses = self._table[:, 2], self._table[:, 4]
-        weights = (1.0 + self._ranks) ** -T.get('a',1.5) / (1 + uses / T.get('u',10))**T.get('up',1)
-        weights *= 1 / (1 + (sizes / T.get('c',55)) ** T.get('cp',5))
+        weights = (1.0 + self._ranks) ** -1.5 / (1 + uses / 10) / (1 + (sizes / _BLOATED) ** 5)
         picks = rng.choice(len(weights), count, p=weights / weights.sum())
         np.add.at(uses, picks, 1)
         return [self.entries[k] for k in picks]
@@ -66,4 +68,6 @@ class Archive:
     def leaders(self) -> list[Entry]:
         """The front of size against description length, and its runners-up."""
         shortest = np.argsort(self._table[:, 1], kind="stable")[:12]
-        return [self.entries[k] for k in dict.fromkeys([*shortest, *np.flatnonzero(self._ranks < 2)])]
+        return [
+            self.entries[k] for k in dict.fromkeys([*shortest, *np.flatnonzero(self._ranks < 2)])
+        ]

@@ -48,11 +48,15 @@ class Variables:
         units = np.where(tame, np.abs(x_sizes), 10.0 ** np.rint(np.log10(np.abs(x_sizes))))
         factors = np.sign(x_sizes) / np.where(tame, 1.0, units)
         sizes = np.where(tame, units, np.abs(x_sizes) / units)
-        formula = sparsest(scale(in_units(formula, sizes, abs(y_size)), math.copysign(1, y_size)), positive)
+        formula = sparsest(
+            scale(in_units(formula, sizes, abs(y_size)), math.copysign(1, y_size)), positive
+        )
         bases: list[Sum] = []
         for factor, (k, offset) in zip(factors.tolist(), self.sources, strict=True):
             column = Term(factor, tuple(float(k == j) for j in range(self.num_columns)))
-            bases.append((column, constant(-offset * factor, self.num_columns)) if offset else (column,))
+            bases.append(
+                (column, constant(-offset * factor, self.num_columns)) if offset else (column,)
+            )
         return _substitute(formula, bases), {term.coefficient for base in bases for term in base}
 
 
@@ -63,9 +67,14 @@ def _substitute(formula: Sum, bases: list[Sum]) -> Sum:
         for base, exponent in zip(bases, exponents, strict=True):
             sign = base[0].coefficient
             if len(base) == 1 and (sign == 1 or (sign == -1 and exponent % 1 == 0)):
-                direct[base[0].exponents.index(1)], coefficient = exponent, coefficient * sign**exponent
+                direct[base[0].exponents.index(1)], coefficient = (
+                    exponent,
+                    coefficient * sign**exponent,
+                )
             elif exponent:
                 brackets.append(Factor("", base, exponent))
-        inner = (factor._replace(argument=_substitute(factor.argument, bases)) for factor in factors)
+        inner = (
+            factor._replace(argument=_substitute(factor.argument, bases)) for factor in factors
+        )
         terms.append(Term(coefficient, tuple(direct), (*brackets, *inner)))
     return tuple(terms)

@@ -8,7 +8,9 @@ from symdiff_jax.expressions.operators import OPERATORS
 from symdiff_jax.expressions.terms import Factor, Sum, Term, as_term, constant, walk
 from symdiff_jax.randomness import Odds
 
-_POWERS = Odds({-1.0: 10, 1.0: 3, 2.0: 3, -2.0: 2, 0.5: 2, -0.5: 2, -1.3: 1, 1.3: 1, 3.0: 0.4, -3.0: 0.3})
+_POWERS = Odds(
+    {-1.0: 10, 1.0: 3, 2.0: 3, -2.0: 2, 0.5: 2, -0.5: 2, -1.3: 1, 1.3: 1, 3.0: 0.4, -3.0: 0.3}
+)
 # Brackets are the commonest factors. Any operator of one operand that is not listed is rare.
 _FUNCTION_ODDS = {"": 50, "exp": 18, "cos": 9, "sin": 9, "ln": 6, "log": 0, "sqrt": 0}
 _FUNCTIONS = {op.token: 1.2 for op in OPERATORS if op.arity == 1} | _FUNCTION_ODDS
@@ -37,7 +39,9 @@ def reductions(formula: Sum) -> Iterator[Sum]:
             if len(terms) > 1:
                 yield rebuild(_splice(terms, i))
             if any(term.exponents):
-                yield rebuild(_splice(terms, i, term._replace(exponents=(0.0,) * len(term.exponents))))
+                yield rebuild(
+                    _splice(terms, i, term._replace(exponents=(0.0,) * len(term.exponents)))
+                )
             for j, (function, argument, power) in enumerate(term.factors):
                 yield rebuild(_with_factors(terms, i, j))
                 if function or power != 1:
@@ -60,23 +64,27 @@ class Editor:
     def __init__(self, rng: random.Random, signed: Sequence[bool], banned: Sequence[str]) -> None:
         self.rng, self.count = rng, len(signed)
         self.signed = [k for k, is_signed in enumerate(signed) if is_signed]
-        self.functions = Odds({name: odds for name, odds in _FUNCTIONS.items() if name not in banned})
-        self.edits = Odds({
-            self._add_term: 14,
-            self._add_constant: 3,
-            self._add_function: 7,
-            self._multiply: 20,
-            self._multiply_all: 3,
-            self._nest: 7,
-            self._change_power: 6,
-            self._change_function: 5,
-            self._change_factor: 6,
-            self._redraw: 7,
-            self._restart: 4,
-            self._borrow: 7,
-            self._remove: 5,
-            self._step_exponent: 10 * bool(self.signed),
-        })
+        self.functions = Odds(
+            {name: odds for name, odds in _FUNCTIONS.items() if name not in banned}
+        )
+        self.edits = Odds(
+            {
+                self._add_term: 14,
+                self._add_constant: 3,
+                self._add_function: 7,
+                self._multiply: 20,
+                self._multiply_all: 3,
+                self._nest: 7,
+                self._change_power: 6,
+                self._change_function: 5,
+                self._change_factor: 6,
+                self._redraw: 7,
+                self._restart: 4,
+                self._borrow: 7,
+                self._remove: 5,
+                self._step_exponent: 10 * bool(self.signed),
+            }
+        )
         self._known: list[Term] = []
 
     def edit(self, formula: Sum, donor: Sum) -> Sum:
@@ -120,7 +128,9 @@ class Editor:
 
     def _change_function(self, terms: Sum, i: int) -> Sum | None:
         def change(old: Factor) -> Factor:
-            varying = [term._replace(coefficient=math.nan) for term in old.argument if not term.is_constant]
+            varying = [
+                term._replace(coefficient=math.nan) for term in old.argument if not term.is_constant
+            ]
             return self._new_factor(tuple(varying))
 
         return self._change(terms, i, change)
@@ -148,7 +158,11 @@ class Editor:
 
     def _step_exponent(self, terms: Sum, i: int) -> Sum:
         exponents, k = terms[i].exponents, self.rng.choice(self.signed)
-        stepped = (*exponents[:k], exponents[k] + self.rng.choice((1, 1, -1, -1, 2, -2)), *exponents[k + 1 :])
+        stepped = (
+            *exponents[:k],
+            exponents[k] + self.rng.choice((1, 1, -1, -1, 2, -2)),
+            *exponents[k + 1 :],
+        )
         return _splice(terms, i, Term(math.nan, stepped, terms[i].factors))
 
     def _change(self, terms: Sum, i: int, change: Callable[[Factor], Factor]) -> Sum | None:
@@ -169,9 +183,15 @@ class Editor:
         return Term(math.nan, (math.nan,) * self.count)
 
     def _new_factor(self, inner: Sum = ()) -> Factor:
-        function, inner, chance = self.functions.draw(self.rng), inner or (self._new_term(),), self.rng.random()
+        function, inner, chance = (
+            self.functions.draw(self.rng),
+            inner or (self._new_term(),),
+            self.rng.random(),
+        )
         if not function:
-            bracket = inner if len(inner) > 1 and chance < 0.7 else (constant(1.0, self.count), *inner)
+            bracket = (
+                inner if len(inner) > 1 and chance < 0.7 else (constant(1.0, self.count), *inner)
+            )
             return Factor("", bracket, _POWERS.draw(self.rng))
         if function == "exp":
             if chance < 0.15:
@@ -183,18 +203,23 @@ class Editor:
         return Factor(function, inner, self.rng.choice((1.0,) * 8 + (2.0, 2.0, -1.0)))
 
 
-
 def _splice(terms: Sum, i: int, *replacements: Term) -> Sum:
     return (*terms[:i], *replacements, *terms[i + 1 :])
 
 
 def _with_factors(terms: Sum, i: int, j: int, *replacements: Factor) -> Sum:
     coefficient, exponents, factors = terms[i]
-    return _splice(terms, i, Term(coefficient, exponents, (*factors[:j], *replacements, *factors[j + 1 :])))
+    return _splice(
+        terms, i, Term(coefficient, exponents, (*factors[:j], *replacements, *factors[j + 1 :]))
+    )
 
 
 def _forget_coefficients(terms: Sum) -> Sum:
     return tuple(
-        Term(math.nan, exponents, tuple(f._replace(argument=_forget_coefficients(f.argument)) for f in factors))
+        Term(
+            math.nan,
+            exponents,
+            tuple(f._replace(argument=_forget_coefficients(f.argument)) for f in factors),
+        )
         for _, exponents, factors in terms
     )

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from symdiff_jax.expressions.postfix import is_valid
-from symdiff_jax.search.archive import Archive, T
+from symdiff_jax.search.archive import Archive
 from symdiff_jax.search.edits import Editor, reductions
 from symdiff_jax.search.pieces import Guesses, Piece
 from symdiff_jax.search.proposals import ROUND, Proposer
@@ -19,8 +19,8 @@ from symdiff_jax.search.targets import hole_target
 from symdiff_jax.search.task import Noise
 
 # The kinds of round: propose, rewrite a part, and edit.
-_OPENING, _CYCLE = T.get('plan',"ppepreep"), T.get('cycle',"reeep")
-_LONGEST = T.get('longest',28)  # Tokens in the holes.
+_OPENING, _CYCLE = "ppepreep", "reeep"
+_LONGEST = 28  # Tokens in the holes.
 _COMPACT = 45  # An exact formula this simple needs no search for a simpler one.
 # Idle candidates to wait for each nat of the best formula, if it is exact and if it leaves noise.
 _EXACT_PATIENCE, _NOISY_PATIENCE = 20, 120
@@ -59,15 +59,27 @@ class Engine:
         with ThreadPoolExecutor(threads) as pool:
             empty_rounds = 0
             for candidates in self._rounds(seeds, make_proposer):
-                fresh = [candidate for candidate in candidates if self._is_new(candidate, candidates is seeds)]
+                fresh = [
+                    candidate
+                    for candidate in candidates
+                    if self._is_new(candidate, candidates is seeds)
+                ]
                 empty_rounds = 0 if fresh else empty_rounds + 1
-                self._fit(fresh[: int(min(max_candidates - self.fitted, len(fresh)))], pool, threads)
+                self._fit(
+                    fresh[: int(min(max_candidates - self.fitted, len(fresh)))], pool, threads
+                )
                 yield
-                if self.fitted >= max_candidates or time.monotonic() > self.deadline or empty_rounds > 20:
+                if (
+                    self.fitted >= max_candidates
+                    or time.monotonic() > self.deadline
+                    or empty_rounds > 20
+                ):
                     return
 
     def _rounds(
-        self, seeds: Sequence[Candidate], make_proposer: Callable[[random.Random, Guesses], Proposer]
+        self,
+        seeds: Sequence[Candidate],
+        make_proposer: Callable[[random.Random, Guesses], Proposer],
     ) -> Iterator[Sequence[Candidate]]:
         yield seeds
         proposer, rng = None, self.guesses.rng
@@ -90,17 +102,25 @@ class Engine:
                 parents = self.archive.draw(rng, ROUND)
                 held = [Piece.of(parent.parts[hole]) for parent in parents]
                 filled = proposer.rewrite(*hole_target(self.scorer, best, hole), held)
-                yield [self._child(p, hole, piece) for p, piece in zip(parents, filled, strict=True) if piece]
+                yield [
+                    self._child(p, hole, piece)
+                    for p, piece in zip(parents, filled, strict=True)
+                    if piece
+                ]
 
     def _edited(self, parent: Entry) -> Candidate:
         hole = self.rng.randrange(len(parent.parts))
         donor = self.rng.choice(self.archive.entries).parts[hole]
-        return self._child(parent, hole, self.guesses.piece(self.editor.edit(parent.parts[hole], donor)))
+        return self._child(
+            parent, hole, self.guesses.piece(self.editor.edit(parent.parts[hole], donor))
+        )
 
-    def _child(self, parent: Entry, hole: int, piece: Piece, noise: Noise | None = None) -> Candidate:
+    def _child(
+        self, parent: Entry, hole: int, piece: Piece, noise: Noise | None = None
+    ) -> Candidate:
         pieces = [piece if k == hole else Piece.of(part) for k, part in enumerate(parent.parts)]
         if noise is None:
-            usual = self.rng.random() < T.get('same',0.85)
+            usual = self.rng.random() < 0.85
             noise = (self.archive.best or parent).noise if usual else self.rng.choice(self.noises)
         return Candidate(tuple(pieces), parent.own[None], noise)
 

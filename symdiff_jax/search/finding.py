@@ -70,18 +70,28 @@ def find_law(
     rows, ordered = arrange(table, y, named, only_named, options.seed)
     kept = sorted(ordered)
     columns = [features[k] for k in kept]
-    data = Data.of(table.T[kept].take(rows, axis=1), y[rows], None if weights is None else weights[rows])
+    data = Data.of(
+        table.T[kept].take(rows, axis=1), y[rows], None if weights is None else weights[rows]
+    )
 
     if options.template:
         template = parse_template(options.template, columns, options.starts(), options.ranges())
         if target in template.names:
-            raise InputError(f"the template names {target}, which is the target: write only the right-hand side")
+            raise InputError(
+                f"the template names {target}, which is the target: write only the right-hand side"
+            )
     if not options.template or template.is_open:
-        template, variables = Template.open(len(kept)), Variables.with_shifts(data.x, [kept.index(k) for k in ordered])
+        template, variables = (
+            Template.open(len(kept)),
+            Variables.with_shifts(data.x, [kept.index(k) for k in ordered]),
+        )
         searched = Template.open(len(variables.sources))
     else:
         searched, variables = template, Variables.plain(len(kept))
-    task = Task.of(data._replace(x=variables.values(data.x)), additive=weights is not None or not template.holes)
+    task = Task.of(
+        data._replace(x=variables.values(data.x)),
+        additive=weights is not None or not template.holes,
+    )
     scorer = Scorer.of(task, Frame(searched, task.x_sizes, task.y_size, task.signed), limits)
     presenter = Presenter(data, columns, template, variables, task, absolute)
 
@@ -95,7 +105,11 @@ def find_law(
 
     # What is left to do after the search takes longer for more rows.
     reserve = min(0.05 + 3e-5 * len(task.data.y) + 2e-6 * len(y), 0.4 * limit)
-    engine = Engine(Scorer.of(task.head(SEARCH_ROWS), scorer.frame, limits), options.seed, started + limit - reserve)
+    engine = Engine(
+        Scorer.of(task.head(SEARCH_ROWS), scorer.frame, limits),
+        options.seed,
+        started + limit - reserve,
+    )
 
     def make_proposer(rng: random.Random, guesses: Guesses) -> Proposer:
         proposer = _proposer(options.checkpoint, limits, rng, guesses)
@@ -108,7 +122,11 @@ def find_law(
         return result(entries, engine.fitted, deadline)
 
     if searched.is_open:
-        seeds = open_seeds(engine.task, engine.noises, parse_template(text, [features[k] for k in ordered]) if options.guess else None)
+        seeds = open_seeds(
+            engine.task,
+            engine.noises,
+            parse_template(text, [features[k] for k in ordered]) if options.guess else None,
+        )
     else:
         seeds = template_seeds(engine.task, template, engine.noises, engine.guesses)
     if options.checkpoint != "prior":
@@ -116,7 +134,9 @@ def find_law(
     with np.errstate(all="ignore"):
         try:
             for _ in engine.run(seeds, make_proposer, options.candidates, threads):
-                share = max(engine.fitted / options.candidates, (time.monotonic() - started) / limit)
+                share = max(
+                    engine.fitted / options.candidates, (time.monotonic() - started) / limit
+                )
                 on_progress(Progress(engine.fitted, min(share, 1), engine.archive.best, finish))
         except KeyboardInterrupt:
             if not engine.archive.best:
@@ -130,7 +150,9 @@ def _front(
     """The front, the choice's place in it, and its entry. `entries` are by description length."""
     found: list[tuple[Formula, Entry]] = []
     for entry in entries:
-        beaten = any(e.loss <= entry.loss and e.complexity.total <= entry.complexity.total for _, e in found)
+        beaten = any(
+            e.loss <= entry.loss and e.complexity.total <= entry.complexity.total for _, e in found
+        )
         if beaten or (found and time.monotonic() > deadline):
             continue
         formula = presenter.formula(entry, on_all_rows=not found)
@@ -141,7 +163,9 @@ def _front(
     (chosen, entry), front = found[0], list[Formula]()
     for formula, other in sorted(found, key=lambda pair: (pair[0].size, pair[1].loss)):
         smaller = formula.size < chosen.size and formula.r2 < chosen.r2
-        closer = formula.size > chosen.size and other.loss < 0.98 * entry.loss and not entry.is_exact
+        closer = (
+            formula.size > chosen.size and other.loss < 0.98 * entry.loss and not entry.is_exact
+        )
         new = not front or (formula.size > front[-1].size and formula.r2 > front[-1].r2)
         if formula is chosen or (new and (smaller or closer)):
             front.append(formula)

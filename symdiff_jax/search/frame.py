@@ -34,8 +34,12 @@ class Layout(NamedTuple):
     def starts(self, own: np.ndarray, pieces: Sequence[Piece]) -> np.ndarray:
         blocks = [own, *(piece.starts for piece in pieces)]
         count = max(map(len, blocks))
-        columns = np.hstack([b if len(b) == count else np.resize(b, (count, b.shape[1])) for b in blocks])
-        return np.ascontiguousarray(np.where(self.sources < 0, self.values, columns[:, self.sources]))
+        columns = np.hstack(
+            [b if len(b) == count else np.resize(b, (count, b.shape[1])) for b in blocks]
+        )
+        return np.ascontiguousarray(
+            np.where(self.sources < 0, self.values, columns[:, self.sources])
+        )
 
 
 class Frame:
@@ -92,4 +96,6 @@ class Frame:
         limits = np.array([*template.bounds, (-np.inf, np.inf)])
         bounds = limits[np.where(sources < len(template.names), sources, -1)].T.copy()
         own = np.array([first_use[name] for name in range(len(template.names))], np.int64)
-        return Layout(tuple(tokens), table[0].copy(), sources, [own, *places], owners, rules, bounds)
+        return Layout(
+            tuple(tokens), table[0].copy(), sources, [own, *places], owners, rules, bounds
+        )

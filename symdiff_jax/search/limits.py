@@ -32,7 +32,9 @@ class Limits:
             return limits
         names = re.findall(r"[^\s,]+", operators) if isinstance(operators, str) else list(operators)
         if unknown := [name for name in names if name not in _TOKENS]:
-            raise InputError(f"{unknown[0]!r} is not an operator; choose from {' '.join(map(str, _TOKENS))}")
+            raise InputError(
+                f"{unknown[0]!r} is not an operator; choose from {' '.join(map(str, _TOKENS))}"
+            )
         allowed = {_TOKENS[name] for name in names}
         if "*" not in allowed:
             raise InputError("the operators must include *, which every coefficient needs")
@@ -47,7 +49,11 @@ class Limits:
         """Whole powers are products, so they need no `**`."""
         needs = ["/"] * (exponent < 0)
         if exponent % 1:
-            needs.append("**" if exponent % 0.5 or ("sqrt" in self.banned or abs(exponent) != 0.5) else "sqrt")
+            needs.append(
+                "**"
+                if exponent % 0.5 or ("sqrt" in self.banned or abs(exponent) != 0.5)
+                else "sqrt"
+            )
         return not any(token in self.banned for token in needs)
 
     def allow(self, formula: Sum) -> bool:
@@ -55,8 +61,14 @@ class Limits:
         sums, size = [formula], 0
         for _, exponents, factors in walk(formula):
             powers = [*filter(None, exponents), *(factor.power for factor in factors)]
-            if not all(map(self.allow_exponent, powers)) or any(f.function in self.banned for f in factors):
+            if not all(map(self.allow_exponent, powers)) or any(
+                f.function in self.banned for f in factors
+            ):
                 return False
             sums += [factor.argument for factor in factors]
-            size += max(len(powers) + 2 * sum(power != 1 for power in powers) + (len(powers) > 1), 1)
-        return size <= self.max_size and ("+" not in self.banned or all(len(terms) == 1 for terms in sums))
+            size += max(
+                len(powers) + 2 * sum(power != 1 for power in powers) + (len(powers) > 1), 1
+            )
+        return size <= self.max_size and (
+            "+" not in self.banned or all(len(terms) == 1 for terms in sums)
+        )

@@ -8,6 +8,7 @@ from pathlib import Path
 import jax
 import numpy as np
 
+from symdiff_jax.compiled import CACHE_DIR
 from symdiff_jax.data.bivariate import X_RANGE
 from symdiff_jax.data.constant_classes import MAX_LEAVES, draw_constants, leaf_places, padded_places
 from symdiff_jax.data.problems import Problems
@@ -16,9 +17,8 @@ from symdiff_jax.expressions.postfix import VARIABLES, Skeleton
 from symdiff_jax.generative.model import Model
 from symdiff_jax.generative.sampling import Sampler, allowed_tokens
 from symdiff_jax.generative.storage import load_model
-from symdiff_jax.pretrained import find_checkpoint
-from symdiff_jax.compiled import CACHE_DIR
 from symdiff_jax.networks.network import Context
+from symdiff_jax.pretrained import find_checkpoint
 from symdiff_jax.search.pieces import NUM_STARTS, Guesses, Piece
 from symdiff_jax.search.proposals import ROUND, constants_before
 
@@ -35,20 +35,29 @@ def _ready_model(path: Path, modified: float) -> Model:
         jax.config.update("jax_compilation_cache_dir", str(CACHE_DIR / "jax"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
     model, rng = load_model(path), np.random.default_rng(0)
-    NetworkProposer(model, random.Random(0), Guesses(rng, 1), ()).propose(rng.random((1, 8)), rng.random(8), 1)
+    NetworkProposer(model, random.Random(0), Guesses(rng, 1), ()).propose(
+        rng.random((1, 8)), rng.random(8), 1
+    )
     return model
 
 
 class NetworkProposer:
-    def __init__(self, model: Model, rng: random.Random, guesses: Guesses, banned: Sequence[str]) -> None:
+    def __init__(
+        self, model: Model, rng: random.Random, guesses: Guesses, banned: Sequence[str]
+    ) -> None:
         self.model, self.sampler, self.rng, self.guesses = model, Sampler(model), rng, guesses
         # Whole powers need the `**` token. Real ones are refused after fitting.
-        self.banned = [token for token in (*banned, *VARIABLES[guesses.num_variables :]) if token != "**"]
+        self.banned = [
+            token for token in (*banned, *VARIABLES[guesses.num_variables :]) if token != "**"
+        ]
         self._target: np.ndarray | None = None
         self._seen: set[Skeleton] = set()
 
     def propose(self, x: np.ndarray, y: np.ndarray, count: int) -> list[Piece]:
-        context, allowed = self._encode(x, y), allowed_tokens(self.model.vocabulary, banned=self.banned)
+        context, allowed = (
+            self._encode(x, y),
+            allowed_tokens(self.model.vocabulary, banned=self.banned),
+        )
         # Later samples run warmer, since the likely formulas have been tried.
         warmth = 1.0 + 0.3 * min(len(self._seen) / 200, 1)
         return self._pieces(context, [allowed] * count, warmth)
@@ -63,12 +72,17 @@ class NetworkProposer:
         patterns = [hole.pattern(parents[k].skeleton) for k, hole in holes.items()]
         allowed = [allowed_tokens(vocabulary, pattern, self.banned) for pattern in patterns]
         children: list[Piece | None] = [None] * len(parents)
-        for (k, hole), child in zip(holes.items(), self._pieces(self._encode(x, y), allowed, 1.0), strict=True):
+        for (k, hole), child in zip(
+            holes.items(), self._pieces(self._encode(x, y), allowed, 1.0), strict=True
+        ):
             # Most starts keep the constants of the tokens that were held.
             (skeleton, (old, *_)), kept = parents[k], child.starts[: NUM_STARTS * 3 // 4]
             before, after = (constants_before(skeleton, at, count) for at in (hole.start, hole.end))
             if len(child.skeleton) == len(hole.pattern(skeleton)):
-                kept[:, :before], kept[:, kept.shape[1] - len(old) + after :] = old[:before], old[after:]
+                kept[:, :before], kept[:, kept.shape[1] - len(old) + after :] = (
+                    old[:before],
+                    old[after:],
+                )
                 children[k] = child
         return children
 
@@ -93,9 +107,16 @@ class NetworkProposer:
         count = self.guesses.num_variables
         if not self.model.predicts_constants:
             sizes = [constants_before(skeleton, len(skeleton), count) for skeleton in skeletons]
-            return [Piece(s, self.guesses.fill(s, np.full(n, np.nan))) for s, n in zip(skeletons, sizes, strict=True)]
-        tokens = np.array([self.model.vocabulary.encode(skeleton) for skeleton in skeletons], np.int32)
-        coefficients, exponents = jax.device_get(self.model.constants(context, tokens, padded_places(skeletons)))
+            return [
+                Piece(s, self.guesses.fill(s, np.full(n, np.nan)))
+                for s, n in zip(skeletons, sizes, strict=True)
+            ]
+        tokens = np.array(
+            [self.model.vocabulary.encode(skeleton) for skeleton in skeletons], np.int32
+        )
+        coefficients, exponents = jax.device_get(
+            self.model.constants(context, tokens, padded_places(skeletons))
+        )
         draws = draw_constants(self.guesses.rng, coefficients, exponents[:, :, :count], NUM_STARTS)
         pieces = []
         for k, skeleton in enumerate(skeletons):

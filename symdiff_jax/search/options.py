@@ -30,7 +30,9 @@ class Options:
 
     def __post_init__(self) -> None:
         if (self.start or self.bounds) and not self.template:
-            raise InputError("start and bounds name a template's constants, so they need a template")
+            raise InputError(
+                "start and bounds name a template's constants, so they need a template"
+            )
         if self.guess and self.template:
             raise InputError("give a guess or a template, not both")
         for name in ("max_candidates", "time_limit"):

@@ -11,7 +11,9 @@ _PROBES = 2048
 _OVERSHOOT = 4  # How far beyond the data's own extremes a formula may go between the rows.
 
 
-def has_hidden_pole(part: Sum, predict: Callable[[np.ndarray], np.ndarray], x: np.ndarray, y: np.ndarray) -> bool:
+def has_hidden_pole(
+    part: Sum, predict: Callable[[np.ndarray], np.ndarray], x: np.ndarray, y: np.ndarray
+) -> bool:
     """Whether the formula that `predict` evaluates has one, by the denominators of one `part` of it."""
     deviations = np.abs(y - np.median(y))
     reach, rng = _OVERSHOOT * deviations.max(), np.random.default_rng(0)
@@ -27,7 +29,9 @@ def has_hidden_pole(part: Sum, predict: Callable[[np.ndarray], np.ndarray], x: n
         nearest = np.argsort(np.abs(values))[: 2 + len(y) // 100]
         if deviations[nearest].max() >= max(deviations.max() / 3, 5 * np.median(deviations)):
             return False
-        below, above = (x[:, rng.choice(np.flatnonzero(side), 16)] for side in (values < 0, values > 0))
+        below, above = (
+            x[:, rng.choice(np.flatnonzero(side), 16)] for side in (values < 0, values > 0)
+        )
         for _ in range(24):
             middle = (below + above) / 2
             negative = _values(denominator, middle) < 0
@@ -36,7 +40,9 @@ def has_hidden_pole(part: Sum, predict: Callable[[np.ndarray], np.ndarray], x: n
             return True
     first, second = rng.integers(len(y), size=(2, _PROBES))
     spiky = deviations.max() > 30 * np.median(deviations)  # Then the rows may miss the peak.
-    return not spiky and overshoots(x[:, first] + rng.random(_PROBES) * (x[:, second] - x[:, first]))
+    return not spiky and overshoots(
+        x[:, first] + rng.random(_PROBES) * (x[:, second] - x[:, first])
+    )
 
 
 def _denominators(formula: Sum) -> Iterator[Sum]:
@@ -48,7 +54,11 @@ def _denominators(formula: Sum) -> Iterator[Sum]:
             if function == "tan" and power > 0:
                 yield (Term(1.0, zeros, (Factor("cos", argument),)),)
             elif power < 0:
-                yield argument if function in ("", "abs") else (Term(1.0, zeros, (Factor(function, argument),)),)
+                yield (
+                    argument
+                    if function in ("", "abs")
+                    else (Term(1.0, zeros, (Factor(function, argument),)),)
+                )
 
 
 def _values(formula: Sum, x: np.ndarray) -> np.ndarray:

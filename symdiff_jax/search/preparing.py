@@ -17,12 +17,16 @@ def arrange(
 ) -> tuple[np.ndarray, list[int]]:
     """A shuffle of the rows, and at most MAX_VARIABLES columns, among them all the `named` ones."""
     if len(y) > MAX_ROWS or table.shape[1] > MAX_COLUMNS:
-        raise InputError(f"a table may have at most {MAX_ROWS:,} rows and {MAX_COLUMNS:,} input columns")
+        raise InputError(
+            f"a table may have at most {MAX_ROWS:,} rows and {MAX_COLUMNS:,} input columns"
+        )
     if len(named) > MAX_VARIABLES:
         raise InputError(f"a formula may use at most {MAX_VARIABLES} columns")
     rows = np.argsort(y)
     if len(y) <= FINISHING_ROWS:  # The inputs settle ties.
-        rows = np.lexsort((np.arcsinh(table / typical_sizes(table.T)).round(9).sum(axis=1).round(6), y))
+        rows = np.lexsort(
+            (np.arcsinh(table / typical_sizes(table.T)).round(9).sum(axis=1).round(6), y)
+        )
     rows = np.random.default_rng(seed).permutation(rows)
 
     sample = table[rows[:FINISHING_ROWS]].T
@@ -34,6 +38,8 @@ def arrange(
     others = [] if only_named else sorted(set(distinct.values()) - set(named), key=keys.__getitem__)
     if len(named) + len(others) > MAX_VARIABLES:
         everything = [*named, *others]
-        ranked = [everything[k] for k in screen(x[everything], y[rows[:FINISHING_ROWS]], MAX_VARIABLES)]
+        ranked = [
+            everything[k] for k in screen(x[everything], y[rows[:FINISHING_ROWS]], MAX_VARIABLES)
+        ]
         others = [k for k in ranked if k not in named][: MAX_VARIABLES - len(named)]
     return rows, sorted([*named, *others], key=keys.__getitem__) or [0]

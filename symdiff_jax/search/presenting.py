@@ -21,7 +21,9 @@ from symdiff_jax.search.scoring import Entry
 from symdiff_jax.search.selection import Tight
 from symdiff_jax.search.task import FINISHING_ROWS, Noise, Task
 
-_MENU = Menu(np.array(list(SIMPLE_NUMBERS)), np.array([-cost for _, cost in SIMPLE_NUMBERS.values()]))
+_MENU = Menu(
+    np.array(list(SIMPLE_NUMBERS)), np.array([-cost for _, cost in SIMPLE_NUMBERS.values()])
+)
 # A coefficient snaps only if it is known so well that a simple number nearby is no accident.
 # This is the largest relative error at which one may become 1. Costlier numbers need less.
 _SURE_OF_ONE, _AGREEMENT = 0.06, 3.0
@@ -47,41 +49,64 @@ class Presenter:
         task, count = self.task, len(self.columns)
         y_size = task.y_size if self.template.is_open else 1.0
         try:
-            restored = [self.variables.restore(part, task.x_sizes, y_size, task.positive) for part in entry.parts]
+            restored = [
+                self.variables.restore(part, task.x_sizes, y_size, task.positive)
+                for part in entry.parts
+            ]
         except ArithmeticError:
             return None
-        frame = Frame(self.template, np.ones(count), 1.0, self.data.x[:, :FINISHING_ROWS].min(axis=1) < 0)
+        frame = Frame(
+            self.template, np.ones(count), 1.0, self.data.x[:, :FINISHING_ROWS].min(axis=1) < 0
+        )
         tight = Tight.of(frame, [part for part, _ in restored], entry.own)
         given = np.isin(tight.constants, [value for _, values in restored for value in values])
         tight.owners[given & (tight.layout.rules == TO_ZERO)] = FIXED
 
-        data = self.data.without(entry.noise.outliers)._replace(knee=entry.noise.data.knee * abs(task.y_size))
+        data = self.data.without(entry.noise.outliers)._replace(
+            knee=entry.noise.data.knee * abs(task.y_size)
+        )
         # Scaled weights keep the sums of squares within a float's range.
-        scale = (abs(task.y_size) if data.knee == np.inf else 1.0) * data.weights[:FINISHING_ROWS].mean()
+        scale = (abs(task.y_size) if data.knee == np.inf else 1.0) * data.weights[
+            :FINISHING_ROWS
+        ].mean()
         scaled = data._replace(weights=data.weights / scale)
         state = self._snapped(tight, Noise.of(scaled.head(FINISHING_ROWS)))
         skeleton, numbers, owners = tight.layout.skeleton, state.constants, state.owners
         if on_all_rows:
-            numbers = fit_from(skeleton, numbers[None], scaled, owners, tight.layout.bounds, tolerance=1e-13).constants
+            numbers = fit_from(
+                skeleton, numbers[None], scaled, owners, tight.layout.bounds, tolerance=1e-13
+            ).constants
         else:
             data = data.head(FINISHING_ROWS)
         predicted = evaluate(skeleton, numbers, self.data.x)
-        if not (np.isfinite(np.delete(predicted, entry.noise.outliers)).all() and np.isfinite(numbers).all()):
+        if not (
+            np.isfinite(np.delete(predicted, entry.noise.outliers)).all()
+            and np.isfinite(numbers).all()
+        ):
             return None
 
         labels = dict(zip(tight.layout.places[0].tolist(), self.template.names, strict=True))
-        spare = (name for k in itertools.count(1) if (name := f"c{k}") not in (*self.columns, *self.template.names))
+        spare = (
+            name
+            for k in itertools.count(1)
+            if (name := f"c{k}") not in (*self.columns, *self.template.names)
+        )
         names = tuple(labels.get(index) or next(spare) for index in fitted_indices(owners).tolist())
         uncertainty = estimate_uncertainty(skeleton, numbers, owners, data, self.absolute)
         with np.errstate(all="ignore"):
-            quality = r_squared(self.data.y, predicted), float(np.sum((self.data.y - predicted) ** 2))
+            quality = (
+                r_squared(self.data.y, predicted),
+                float(np.sum((self.data.y - predicted) ** 2)),
+            )
         return Formula(skeleton, numbers, owners, names, tuple(self.columns), uncertainty, *quality)
 
     def _snapped(self, tight: Tight, noise: Noise) -> Snapped:
         layout, state = tight.layout, tight.fit(noise)
         if not np.isfinite(state.loss):
             return state
-        for first in (places[0] for places in layout.places[1:] if len(places) and self.template.names):
+        for first in (
+            places[0] for places in layout.places[1:] if len(places) and self.template.names
+        ):
             # In `a*?` the hole's own coefficient only repeats `a`.
             trial = tight._replace(constants=state.constants.copy(), owners=state.owners.copy())
             trial.constants[first], trial.owners[first] = 1.0, FIXED
@@ -89,11 +114,22 @@ class Presenter:
                 state = refit
 
         fitted, rules = fitted_indices(state.owners), np.full(len(state.owners), KEEP)
-        root = estimate_uncertainty(layout.skeleton, state.constants, state.owners, noise.data, False).root
+        root = estimate_uncertainty(
+            layout.skeleton, state.constants, state.owners, noise.data, False
+        ).root
         values = state.constants[fitted]
         errors = np.maximum(np.hypot.reduce(root, axis=1, initial=0.0), 1e-11 * np.abs(values))
         gaps = np.abs(values[:, None] - _MENU.values) / errors[:, None]
         merits = np.where(gaps < _AGREEMENT, _MENU.savings - gaps**2 / 4, -np.inf).max(axis=1)
         sure = errors < np.abs(values) * _SURE_OF_ONE * np.exp(merits)
         rules[fitted[sure & (layout.rules[fitted] == TO_ZERO)]] = TO_MENU
-        return snap(layout.skeleton, state, rules, layout.bounds, _MENU, noise.data, noise.total, len(noise.data.y))
+        return snap(
+            layout.skeleton,
+            state,
+            rules,
+            layout.bounds,
+            _MENU,
+            noise.data,
+            noise.total,
+            len(noise.data.y),
+        )

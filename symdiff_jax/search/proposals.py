@@ -44,7 +44,9 @@ class PriorProposer:
         children: list[Piece | None] = []
         for parent in parents:
             hole = draw_hole(parent.skeleton, VOCABULARY.length, self.rng)
-            children.append(next((self._graft(parent, hole, donor) for donor in self.propose(x, y, 1)), None))
+            children.append(
+                next((self._graft(parent, hole, donor) for donor in self.propose(x, y, 1)), None)
+            )
         return children
 
     def _graft(self, parent: Piece, hole: Hole, donor: Piece) -> Piece:
@@ -53,11 +55,24 @@ class PriorProposer:
         joint = () if hole.end > hole.start else (self.rng.choice("+*/"),)
         blocks = (
             parent.starts[:, : constants_before(parent.skeleton, hole.start, count)],
-            donor.starts[:, constants_before(donor.skeleton, start, count) : constants_before(donor.skeleton, end, count)],
+            donor.starts[
+                :,
+                constants_before(donor.skeleton, start, count) : constants_before(
+                    donor.skeleton, end, count
+                ),
+            ],
             parent.starts[:, constants_before(parent.skeleton, hole.end, count) :],
         )
-        skeleton = (*parent.skeleton[: hole.start], *donor.skeleton[start:end], *joint, *parent.skeleton[hole.end :])
-        return Piece(skeleton, np.hstack([np.broadcast_to(b, (len(donor.starts), b.shape[1])) for b in blocks]))
+        skeleton = (
+            *parent.skeleton[: hole.start],
+            *donor.skeleton[start:end],
+            *joint,
+            *parent.skeleton[hole.end :],
+        )
+        return Piece(
+            skeleton,
+            np.hstack([np.broadcast_to(b, (len(donor.starts), b.shape[1])) for b in blocks]),
+        )
 
 
 def constants_before(skeleton: Skeleton, place: int, num_variables: int) -> int:

@@ -11,7 +11,9 @@ _FEWEST_ROWS = 20
 
 def residuals_of(data: Data, predicted: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
-        residuals = data.weights * (warp_all(data.y, data.knee)[0] - warp_all(predicted, data.knee)[0])
+        residuals = data.weights * (
+            warp_all(data.y, data.knee)[0] - warp_all(predicted, data.knee)[0]
+        )
     return np.nan_to_num(residuals, nan=1e100).clip(-1e100, 1e100)
 
 

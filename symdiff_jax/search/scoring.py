@@ -8,7 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from symdiff_jax.expressions.canonical import pivoted, sparsest
-from symdiff_jax.expressions.complexity import FREE_EXPONENT, SIMPLE_EXPONENTS, Complexity, complexity, variable_cost
+from symdiff_jax.expressions.complexity import (
+    FREE_EXPONENT,
+    SIMPLE_EXPONENTS,
+    Complexity,
+    complexity,
+    variable_cost,
+)
 from symdiff_jax.expressions.evaluator import evaluate
 from symdiff_jax.expressions.terms import Sum, from_postfix
 from symdiff_jax.fitting.likelihood import RESOLUTION, data_nats
@@ -70,29 +76,59 @@ class Scorer:
 
     @classmethod
     def of(cls, task: Task, frame: Frame, limits: Limits) -> "Scorer":
-        values, costs = np.array([pair for pair in SIMPLE_EXPONENTS.items() if limits.allow_exponent(pair[0])]).T
+        values, costs = np.array(
+            [pair for pair in SIMPLE_EXPONENTS.items() if limits.allow_exponent(pair[0])]
+        ).T
         savings = FREE_EXPONENT - costs + (values == 0) * variable_cost(task.num_variables)
         # With no `**` on offer an exponent has to snap, whatever that costs.
-        return cls(task, frame, limits, Menu(values.copy(), savings + 1e6 * ("**" in limits.banned)))
+        return cls(
+            task, frame, limits, Menu(values.copy(), savings + 1e6 * ("**" in limits.banned))
+        )
 
     def score(self, candidate: Candidate, bar: float, best_nats: float) -> list[Entry]:
         """No entry if the error stays above `bar`. Otherwise an outline, and perhaps a closer fit."""
         pieces, own, noise = candidate
-        layout, rows = self.frame.layout(tuple([piece.skeleton for piece in pieces])), len(noise.data.y)
+        layout, rows = (
+            self.frame.layout(tuple([piece.skeleton for piece in pieces])),
+            len(noise.data.y),
+        )
         limit = noise.loss(bar)
         fit = fit_from(
-            layout.skeleton, layout.starts(own, pieces), noise.data, layout.owners, layout.bounds, 2 * limit, 1e-4
+            layout.skeleton,
+            layout.starts(own, pieces),
+            noise.data,
+            layout.owners,
+            layout.bounds,
+            2 * limit,
+            1e-4,
         )
         if not fit.loss < limit:
             return []
-        levels, state, entries = [_OUTLINE_ROWS], Snapped(fit.constants, layout.owners, fit.loss), []
+        levels, state, entries = (
+            [_OUTLINE_ROWS],
+            Snapped(fit.constants, layout.owners, fit.loss),
+            [],
+        )
         if rows <= _OUTLINE_ROWS:
             levels = [rows]
-        elif self._nats(noise, fit.loss, Complexity(len(layout.skeleton), 1)) < best_nats + _CONTENDER_NATS:
+        elif (
+            self._nats(noise, fit.loss, Complexity(len(layout.skeleton), 1))
+            < best_nats + _CONTENDER_NATS
+        ):
             levels.insert(0, rows)
         for evidence in levels:
-            before, state = state, snap(
-                layout.skeleton, state, layout.rules, layout.bounds, self.menu, noise.data, noise.total, evidence
+            before, state = (
+                state,
+                snap(
+                    layout.skeleton,
+                    state,
+                    layout.rules,
+                    layout.bounds,
+                    self.menu,
+                    noise.data,
+                    noise.total,
+                    evidence,
+                ),
             )
             if not entries or state.loss != before.loss:
                 entries += self.entries(pieces, layout, state, noise)
@@ -116,14 +152,29 @@ class Scorer:
                 canonical(from_postfix(piece.skeleton, values.tolist(), count), positive)
                 for piece, values in zip(pieces, numbers, strict=True)
             )
-            if self.limits.bind and not all(self.limits.allow(sparsest(part, positive)) for part in parts):
+            if self.limits.bind and not all(
+                self.limits.allow(sparsest(part, positive)) for part in parts
+            ):
                 return []
         except ArithmeticError:
             return []
         sizes = [complexity(part) for part in parts]
-        size = Complexity(sum(s.nats for s in sizes), len(own) + sum(s.free_constants for s in sizes))
+        size = Complexity(
+            sum(s.nats for s in sizes), len(own) + sum(s.free_constants for s in sizes)
+        )
         error, nats = noise.error(state.loss), self._nats(noise, state.loss, size)
-        return [Entry(parts, own, noise, state.loss, error, size, nats, sum(len(p.skeleton) for p in pieces))]
+        return [
+            Entry(
+                parts,
+                own,
+                noise,
+                state.loss,
+                error,
+                size,
+                nats,
+                sum(len(p.skeleton) for p in pieces),
+            )
+        ]
 
     def predict(self, entry: Entry, x: np.ndarray) -> np.ndarray:
         pieces = [Piece.of(part) for part in entry.parts]
@@ -133,5 +184,9 @@ class Scorer:
     def _nats(self, noise: Noise, loss: float, size: Complexity) -> float:
         rows = float(len(noise.data.y))
         # Even where no row is left over, a constant must be on offer.
-        free = min(size.free_constants, len(noise.data.y) - 1) if size.nats <= 2 else size.free_constants
+        free = (
+            min(size.free_constants, len(noise.data.y) - 1)
+            if size.nats <= 2
+            else size.free_constants
+        )
         return noise.nats + data_nats(loss / noise.total, rows, free) + size.nats

@@ -15,7 +15,11 @@ def screen(x: np.ndarray, y: np.ndarray, limit: int) -> list[int]:
     x, y = x[:, :_MOST_ROWS], y[:_MOST_ROWS]
     x, y = x / typical_sizes(x)[:, None], y / typical_sizes(y)
     ranks = np.array([np.searchsorted(np.sort(column), column) for column in x], float)
-    views = [(ranks, np.arcsinh(y / 3)), (x, y), (np.log(np.abs(x) + 1e-9), np.log(np.abs(y) + 1e-9))]
+    views = [
+        (ranks, np.arcsinh(y / 3)),
+        (x, y),
+        (np.log(np.abs(x) + 1e-9), np.log(np.abs(y) + 1e-9)),
+    ]
     scores = np.max([_gains(*view) for view in views], axis=0)
     order = np.argsort(-scores, kind="stable")[:limit]
     return [int(k) for place, k in enumerate(order) if scores[k] > 0 or place < _FEWEST_KEPT]
@@ -44,10 +48,15 @@ def _gains(x: np.ndarray, y: np.ndarray) -> np.ndarray:
         direction = term - basis.T @ (basis @ term)
         direction /= np.linalg.norm(direction) + 1e-300
         rest = residuals - direction * (direction @ residuals)
-        gain = 0.5 * rows * np.log((residuals @ residuals) / (rest @ rest + 1e-300)) - chance[parent]
+        gain = (
+            0.5 * rows * np.log((residuals @ residuals) / (rest @ rest + 1e-300)) - chance[parent]
+        )
         used = list({*members[parent], int(feature) % count})
         scores[used] = np.maximum(scores[used], gain)
         basis, residuals = np.vstack([basis, direction]), rest
-        parents, norms = np.vstack([parents, term]), np.vstack([norms, np.sqrt(term**2 @ features.T**2) + 1e-300])
+        parents, norms = (
+            np.vstack([parents, term]),
+            np.vstack([norms, np.sqrt(term**2 @ features.T**2) + 1e-300]),
+        )
         members.append(tuple(used))
     return scores

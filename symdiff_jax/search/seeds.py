@@ -29,17 +29,29 @@ def open_seeds(task: Task, noises: Sequence[Noise], guess: Template | None) -> l
     if guess:
         formulas.insert(0, _in_natural_units(guess, task))
     extremes = noises[:: max(len(noises) - 1, 1)]
-    return [Candidate((Piece.of(formula),), np.empty((1, 0)), noise) for formula in formulas for noise in extremes]
+    return [
+        Candidate((Piece.of(formula),), np.empty((1, 0)), noise)
+        for formula in formulas
+        for noise in extremes
+    ]
 
 
-def template_seeds(task: Task, template: Template, noises: Sequence[Noise], guesses: Guesses) -> list[Candidate]:
+def template_seeds(
+    task: Task, template: Template, noises: Sequence[Noise], guesses: Guesses
+) -> list[Candidate]:
     """Every hole as a constant, and then each in turn as a power product."""
     x, y, count = task.data.x * task.x_sizes[:, None], task.data.y * task.y_size, task.num_variables
     number, product = (constant(np.nan, count),), (Term(np.nan, (np.nan,) * count),)
     holes = range(len(template.holes))
-    fillings = [[product if k in chosen else number for k in holes] for chosen in ((), holes, *zip(holes))]
+    fillings = [
+        [product if k in chosen else number for k in holes] for chosen in ((), holes, *zip(holes))
+    ]
     return [
-        Candidate(tuple(map(guesses.piece, parts)), wild_starts(template, x, y, _TEMPLATE_STARTS, guesses.rng), noise)
+        Candidate(
+            tuple(map(guesses.piece, parts)),
+            wild_starts(template, x, y, _TEMPLATE_STARTS, guesses.rng),
+            noise,
+        )
         for parts in fillings
         for noise in noises[:: max(len(noises) - 1, 1)]
     ]
@@ -51,6 +63,8 @@ def _in_natural_units(guess: Template, task: Task) -> Sum:
         raise InputError(f"a guess holds only numbers and input columns, and {extra} is neither")
     layout = Frame(guess, task.x_sizes, task.y_size, task.signed).layout(())
     try:
-        return pivoted(from_postfix(layout.skeleton, layout.values.tolist(), task.num_variables), task.positive)
+        return pivoted(
+            from_postfix(layout.skeleton, layout.values.tolist(), task.num_variables), task.positive
+        )
     except ArithmeticError as error:
         raise InputError("the guess is undefined, or too large for a float") from error

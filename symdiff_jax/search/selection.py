@@ -38,12 +38,16 @@ class Tight(NamedTuple):
         (constants,), owners = layout.starts(own[None], pieces), layout.owners.copy()
         for piece, places in zip(pieces, layout.places[1:], strict=True):
             simple = np.isin(constants[places], list(SIMPLE_EXPONENTS))
-            owners[places[simple & (roles(piece.skeleton, len(frame.x_sizes)) != COEFFICIENT)]] = FIXED
+            owners[places[simple & (roles(piece.skeleton, len(frame.x_sizes)) != COEFFICIENT)]] = (
+                FIXED
+            )
         return cls(pieces, layout, constants, owners)
 
     def fit(self, noise: Noise) -> Snapped:
         skeleton, bounds = self.layout.skeleton, self.layout.bounds
-        fit = fit_from(skeleton, self.constants[None], noise.data, self.owners, bounds, tolerance=1e-9)
+        fit = fit_from(
+            skeleton, self.constants[None], noise.data, self.owners, bounds, tolerance=1e-9
+        )
         return Snapped(fit.constants, self.owners, fit.loss)
 
 
@@ -77,15 +81,29 @@ def _refit(scorer: Scorer, entry: Entry, noise: Noise) -> Entry | None:
         if not np.isfinite(state.loss):
             return None
         rows = len(noise.data.y)
-        state = snap(layout.skeleton, state, layout.rules, layout.bounds, scorer.menu, noise.data, noise.total, rows)
+        state = snap(
+            layout.skeleton,
+            state,
+            layout.rules,
+            layout.bounds,
+            scorer.menu,
+            noise.data,
+            noise.total,
+            rows,
+        )
     except ArithmeticError:
         return None
     return next(iter(scorer.entries(tight.pieces, layout, state, noise, sparsest)), None)
 
 
 def _hides_pole(scorer: Scorer, entry: Entry) -> bool:
-    if entry.loss < _BEYOND_DOUBT * entry.noise.total and len(entry.noise.data.y) > 4 * entry.complexity.free_constants:
+    if (
+        entry.loss < _BEYOND_DOUBT * entry.noise.total
+        and len(entry.noise.data.y) > 4 * entry.complexity.free_constants
+    ):
         return False
     (x, y, *_), predict = entry.noise.data, functools.partial(scorer.predict, entry)
     searched = [part for part in entry.parts if not (len(part) == 1 and part[0].is_constant)]
-    return any(has_hidden_pole(part, predict, x[:, :SEARCH_ROWS], y[:SEARCH_ROWS]) for part in searched)
+    return any(
+        has_hidden_pole(part, predict, x[:, :SEARCH_ROWS], y[:SEARCH_ROWS]) for part in searched
+    )

@@ -23,9 +23,13 @@ from symdiff_jax.tables.numbers import MISSING, has_grouped_numbers, looks_numer
 MAX_BYTES = 2**30
 _SNIFFED_LINES = 200
 _SPACES, _GAPS = r"\s+", r"\s{2,}"
-_COMMENT = re.compile(r"^[ \t]*#(?!N/A|DIV/0|VALUE!|NUM!|REF!|NAME\?).*$|[ \t]+# [^\n\"]*$", re.MULTILINE)
+_COMMENT = re.compile(
+    r"^[ \t]*#(?!N/A|DIV/0|VALUE!|NUM!|REF!|NAME\?).*$|[ \t]+# [^\n\"]*$", re.MULTILINE
+)
 _RULE = re.compile(r"[-=_+|:\s]{3,}")
-_UNIT = re.compile(r"[(\[].*[)\]]|(([kmcnµuMG]?(g|m|s|N|J|W|V|A|Pa|Hz|L|mol|eV)|K|°[CF]?|%|-|h|min|AU|days?|yr)(\^?-?\d)?[/*· ]?)+")
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|(([kmcnµuMG]?(g|m|s|N|J|W|V|A|Pa|Hz|L|mol|eV)|K|°[CF]?|%|-|h|min|AU|days?|yr)(\^?-?\d)?[/*· ]?)+"
+)
 
 
 class Cells(NamedTuple):
@@ -69,11 +73,24 @@ def _bounded(file: io.BufferedIOBase) -> bytes:
 
 
 def _from_workbook(content: bytes) -> Cells:
-    if sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist()) > MAX_BYTES:
+    if (
+        sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist())
+        > MAX_BYTES
+    ):
         raise InputError(f"a table may have at most {MAX_BYTES >> 20} MB")
     with warnings.catch_warnings(action="ignore"):
-        sheets = pd.read_excel(io.BytesIO(content), sheet_name=None, header=None, engine="openpyxl", keep_default_na=False)
-    tables = {name: sheet for name, sheet in sheets.items() if sheet.map(lambda c: looks_numeric(str(c))).sum(axis=None) > 3}
+        sheets = pd.read_excel(
+            io.BytesIO(content),
+            sheet_name=None,
+            header=None,
+            engine="openpyxl",
+            keep_default_na=False,
+        )
+    tables = {
+        name: sheet
+        for name, sheet in sheets.items()
+        if sheet.map(lambda c: looks_numeric(str(c))).sum(axis=None) > 3
+    }
     if len(tables) > 1:
         raise InputError(f"several sheets hold numbers ({', '.join(tables)}): save one by itself")
     sheet = next(iter((tables or sheets).values()))
@@ -88,13 +105,29 @@ def _from_text(text: str) -> Cells:
     opening = text[: 2**22].split("\n", 20 * _SNIFFED_LINES)[: 20 * _SNIFFED_LINES]
     if "#" in text:
         text = _COMMENT.sub("", text)
-    lines = ["" if _RULE.fullmatch(line) or line.startswith("sep=") else _COMMENT.sub("", line) for line in opening]
-    lines = lines[: next(itertools.islice((k for k, line in enumerate(lines) if line.strip()), _SNIFFED_LINES, None), None)]
+    lines = [
+        "" if _RULE.fullmatch(line) or line.startswith("sep=") else _COMMENT.sub("", line)
+        for line in opening
+    ]
+    lines = lines[
+        : next(
+            itertools.islice(
+                (k for k, line in enumerate(lines) if line.strip()), _SNIFFED_LINES, None
+            ),
+            None,
+        )
+    ]
     separator, width = _separator(lines)
     rows = [_split(line, separator) for line in lines]
     first = _first_data_row(rows, width)
-    comments = [_split(line.lstrip("# \t"), separator) for line in opening[:first] if _COMMENT.match(line)]
-    above = [_names_with_spaces(line, width) for line in lines[:first]] if separator == _SPACES else rows[:first]
+    comments = [
+        _split(line.lstrip("# \t"), separator) for line in opening[:first] if _COMMENT.match(line)
+    ]
+    above = (
+        [_names_with_spaces(line, width) for line in lines[:first]]
+        if separator == _SPACES
+        else rows[:first]
+    )
     header = _header(above, width) or _header(comments[-1:], width)
     encoded = text.encode()
     del text
@@ -105,7 +138,9 @@ def _from_text(text: str) -> Cells:
                 return pd.read_csv(
                     io.BytesIO(encoded),
                     sep=separator,
-                    names=range(max(width, len(header)) + 1),  # One more shows rows that are too long.
+                    names=range(
+                        max(width, len(header)) + 1
+                    ),  # One more shows rows that are too long.
                     skiprows=first,
                     skip_blank_lines=False,
                     skipinitialspace=True,
@@ -123,7 +158,9 @@ def _from_text(text: str) -> Cells:
         raise InputError(f"line {first + 1} has more cells than the lines below it")
     body.index += first + 1
     if (extra := body.pop(body.columns[-1]).dropna()).size:
-        raise InputError(f"line {extra.index[0]} has more cells than the table's {body.shape[1]} columns")
+        raise InputError(
+            f"line {extra.index[0]} has more cells than the table's {body.shape[1]} columns"
+        )
     return Cells(header, body, separator)
 
 
@@ -133,7 +170,10 @@ def _split(line: str, separator: str) -> list[str]:
     if separator == _SPACES:
         line, separator = " ".join(line.split()), " "
     try:
-        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+        return [
+            cell.strip()
+            for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        ]
     except csv.Error as error:
         raise InputError(str(error)) from error
 
@@ -150,10 +190,16 @@ def _separator(lines: list[str]) -> tuple[str, int]:
         rows = [row for line in lines if any(map(looks_numeric, row := _split(line, separator)))]
         width, count = (collections.Counter(map(len, rows)).most_common(1) or [(1, 0)])[0]
         numbers = sum(looks_numeric(cell) for row in rows if len(row) == width for cell in row)
-        text = sum(bool(re.search(r"\d[;\t|]|[;\t|]-?\d|\d +-?\d|\d, ", cell)) for row in rows for cell in row)
+        text = sum(
+            bool(re.search(r"\d[;\t|]|[;\t|]-?\d|\d +-?\d|\d, ", cell))
+            for row in rows
+            for cell in row
+        )
         return (width > 1, count - text, numbers), separator, width
 
-    return max(map(judge, ("\t", ";", "|", ",", _SPACES, _GAPS)), key=lambda verdict: verdict[0])[1:]
+    return max(map(judge, ("\t", ";", "|", ",", _SPACES, _GAPS)), key=lambda verdict: verdict[0])[
+        1:
+    ]
 
 
 def _first_data_row(rows: list[list[str]], width: int) -> int:
@@ -166,7 +212,15 @@ def _first_data_row(rows: list[list[str]], width: int) -> int:
         numbers = sum(map(looks_numeric, cells))
         text = sum(not looks_numeric(cell) and cell.lower() not in MISSING for cell in cells)
         headed = any(sum(map(bool, above)) >= width for above in rows[:index])
-        if numbers and (not text or (headed and numbers >= text and len(row) == width and _header_is_over(rows, index, numeric))):
+        if numbers and (
+            not text
+            or (
+                headed
+                and numbers >= text
+                and len(row) == width
+                and _header_is_over(rows, index, numeric)
+            )
+        ):
             if len(row) >= width or headed:
                 return index
     raise InputError("it has no rows of numbers")
@@ -175,7 +229,10 @@ def _first_data_row(rows: list[list[str]], width: int) -> int:
 def _header_is_over(rows: list[list[str]], index: int, numeric: list[int]) -> bool:
     """Whether no line of names follows, which would make this one part of a preamble."""
     following = rows[index : index + 10]
-    return not any(len(row) > numeric[-1] and all(row[k] and not looks_numeric(row[k]) for k in numeric) for row in following[:-1])
+    return not any(
+        len(row) > numeric[-1] and all(row[k] and not looks_numeric(row[k]) for k in numeric)
+        for row in following[:-1]
+    )
 
 
 def _most(rows: list[list[str]], test: Callable[..., bool]) -> bool:
@@ -185,11 +242,19 @@ def _most(rows: list[list[str]], test: Callable[..., bool]) -> bool:
 def _header(rows: list[list[str]], width: int) -> list[str]:
     """The last line that can name the columns. A line of units below the names joins them."""
     named = [row for row in rows if len(row) >= width - 1 and 2 * sum(map(bool, row)) >= width]
-    named = [row for row in named if sum(map(bool, row)) > 1 or width == 1 or (len(row) == 2 and not row[0])]
+    named = [
+        row
+        for row in named
+        if sum(map(bool, row)) > 1 or width == 1 or (len(row) == 2 and not row[0])
+    ]
     if not named:
         return []
     header = named[-1]
-    if len(named) > 1 and len(named[-2]) == len(header) and all(_UNIT.fullmatch(cell[:30]) for cell in header if cell):
+    if (
+        len(named) > 1
+        and len(named[-2]) == len(header)
+        and all(_UNIT.fullmatch(cell[:30]) for cell in header if cell)
+    ):
         pairs = zip(named[-2], header, strict=True)
         header = [f"{name} ({unit.strip('()[]')})" if unit else name for name, unit in pairs]
     while len(header) > width and not header[-1]:

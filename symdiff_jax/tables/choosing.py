@@ -20,7 +20,9 @@ class Chosen(NamedTuple):
     remarks: list[str]
 
 
-def choose(table: Table, target: str = "", features: str = "", sigma: str = "", formula: str | None = None) -> Chosen:
+def choose(
+    table: Table, target: str = "", features: str = "", sigma: str = "", formula: str | None = None
+) -> Chosen:
     """Empty names take their defaults. With a `formula`, the default inputs are those that it names."""
     errors = [table.find(sigma)] if sigma else []
     inputs = [table.find(name) for name in _split(features, table)]
@@ -39,14 +41,22 @@ def choose(table: Table, target: str = "", features: str = "", sigma: str = "", 
     values, remarks = table.values([*inputs, target, *errors]), list(table.remarks)
     whole = np.isfinite(values).all(axis=1)
     if not whole.any():
-        raise InputError("every row lacks a finite value in some column: choose columns with --features")
+        raise InputError(
+            "every row lacks a finite value in some column: choose columns with --features"
+        )
     if not whole.all():
-        remarks.append(f"left out lines with missing or infinite values: {listed(table.lines[~whole].tolist())}")
+        remarks.append(
+            f"left out lines with missing or infinite values: {listed(table.lines[~whole].tolist())}"
+        )
         values = values[whole]
     lines, spread = table.lines[whole], values[:, -1] if errors else None
     if spread is not None and spread.min() <= 0:
-        raise InputError(f"line {lines[spread.argmin()]} has an error of {spread.min():g} in {errors[0]!r}, which must be positive")
-    return Chosen(values[:, : len(inputs)], values[:, len(inputs)], spread, inputs, target, lines, remarks)
+        raise InputError(
+            f"line {lines[spread.argmin()]} has an error of {spread.min():g} in {errors[0]!r}, which must be positive"
+        )
+    return Chosen(
+        values[:, : len(inputs)], values[:, len(inputs)], spread, inputs, target, lines, remarks
+    )
 
 
 def _split(names: str, table: Table) -> list[str]:

@@ -8,10 +8,30 @@ import pandas as pd
 
 from symdiff_jax.errors import InputError
 
-MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "none", "missing", "nd", "n.d.", "-", "--", "–", "—", "?", "."}
+MISSING = {
+    "",
+    "na",
+    "n/a",
+    "n.a.",
+    "nan",
+    "null",
+    "none",
+    "missing",
+    "nd",
+    "n.d.",
+    "-",
+    "--",
+    "–",
+    "—",
+    "?",
+    ".",
+}
 MISSING |= {"#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "<na>", "nat", "\\n"}
 _WORDS = {"true": "1", "false": "0"}
-_NUMERIC = re.compile(r"[-+−]?((\d+([.,'’\u00a0\u202f ]\d{3})*[.,]?\d*|[.,]\d+)([ed][-+−]?\d+)?|inf(inity)?)|true|false", re.I)
+_NUMERIC = re.compile(
+    r"[-+−]?((\d+([.,'’\u00a0\u202f ]\d{3})*[.,]?\d*|[.,]\d+)([ed][-+−]?\d+)?|inf(inity)?)|true|false",
+    re.I,
+)
 _SPACED_THOUSANDS = re.compile(r"(?<=\d)['’ \u00a0\u202f](?=\d{3})")
 # Spellings that settle which mark is the decimal one. 1,234 and 1.234 settle nothing.
 _DECIMAL = r"[-+]?(?![1-9]\d{{0,2}}{mark}\d{{3}}$)(\d*|\d+({other}\d{{3}})+){mark}\d+(e[-+]?\d+)?|[-+]?\d+({other}\d{{3}}){{2,}}"
@@ -23,7 +43,9 @@ def looks_numeric(cell: str) -> bool:
 
 def has_grouped_numbers(body: pd.DataFrame) -> bool:
     texts = (body[k].dropna().astype(str) for k in body.select_dtypes(exclude="number"))
-    return any(cells.str.fullmatch(r"\s*[-+−]?[\d. ]*,[\d,.]+([eE][-+]?\d+)?\s*").any() for cells in texts)
+    return any(
+        cells.str.fullmatch(r"\s*[-+−]?[\d. ]*,[\d,.]+([eE][-+]?\d+)?\s*").any() for cells in texts
+    )
 
 
 def tidy(column: pd.Series) -> pd.Series:
@@ -37,7 +59,8 @@ def decimal_mark(columns: list[pd.Series], separator: str) -> str:
     """The one that the file's own numbers imply."""
     cells = pd.concat([pd.Series(dtype=str), *columns]).astype(object)
     dots, commas = (
-        cells[cells.str.fullmatch(_DECIMAL.format(mark=mark, other=other))] for mark, other in ((r"\.", ","), (",", r"\."))
+        cells[cells.str.fullmatch(_DECIMAL.format(mark=mark, other=other))]
+        for mark, other in ((r"\.", ","), (",", r"\."))
     )
     if len(dots) and len(commas):
         raise InputError(
@@ -54,9 +77,20 @@ def decimal_mark(columns: list[pd.Series], separator: str) -> str:
 
 def to_numbers(column: pd.Series, cells: pd.Series, mark: str) -> pd.Series:
     """Floats, with NaN wherever there is no number. `cells` is the column's text, from `tidy`."""
-    numbers = pd.Series([float(c) if isinstance(c, int | float | np.number | np.bool_ | Decimal) else np.nan for c in column], column.index, float)
+    numbers = pd.Series(
+        [
+            float(c) if isinstance(c, int | float | np.number | np.bool_ | Decimal) else np.nan
+            for c in column
+        ],
+        column.index,
+        float,
+    )
     cells = cells[[looks_numeric(cell) for cell in cells]]
-    plain = cells.str.replace("," if mark == "." else ".", "").str.replace(",", ".").str.replace("d", "e")
+    plain = (
+        cells.str.replace("," if mark == "." else ".", "")
+        .str.replace(",", ".")
+        .str.replace("d", "e")
+    )
     numbers[plain.index] = [_float(cell) for cell in plain]
     return numbers
 

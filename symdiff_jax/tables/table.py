@@ -37,30 +37,42 @@ class Table:
     def find(self, name: str) -> str:
         """The column of this name or, failing that, the only one that has it before its unit."""
         name = name.strip().strip("`")
-        matches = [name] if name in self.columns else [c for c in self.columns if re.sub(r" ?[(\[].*[)\]]$", "", c) == name]
+        matches = (
+            [name]
+            if name in self.columns
+            else [c for c in self.columns if re.sub(r" ?[(\[].*[)\]]$", "", c) == name]
+        )
         if len(matches) == 1:
             return matches[0]
         if name in self.text_columns:
             raise InputError(f"the column {name!r} holds text, not numbers")
-        raise InputError(f"no column is named {name!r}; there are {listed(list(map(repr, self.columns)), 20)}")
+        raise InputError(
+            f"no column is named {name!r}; there are {listed(list(map(repr, self.columns)), 20)}"
+        )
 
     def values(self, names: Sequence[str]) -> np.ndarray:
         """(rows, columns)."""
         for name in names:
             if name in self.faults:
                 raise InputError(self.faults[name])
-        return np.array([self.columns[name] for name in names]).reshape(len(names), len(self.lines)).T
+        return (
+            np.array([self.columns[name] for name in names]).reshape(len(names), len(self.lines)).T
+        )
 
 
 def read_table(path: PathLike) -> Table:
     try:
         return _interpret(read_cells(path))
     except InputError as error:
-        raise InputError(f"cannot read {'standard input' if path == '-' else path}: {error}") from error
+        raise InputError(
+            f"cannot read {'standard input' if path == '-' else path}: {error}"
+        ) from error
 
 
 def listed(items: Sequence[object], most: int = 8) -> str:
-    return ", ".join(map(str, items[:most])) + (f" and {len(items) - most} more" if len(items) > most else "")
+    return ", ".join(map(str, items[:most])) + (
+        f" and {len(items) - most} more" if len(items) > most else ""
+    )
 
 
 def _interpret(cells: Cells) -> Table:
@@ -69,14 +81,24 @@ def _interpret(cells: Cells) -> Table:
     plain = body.select_dtypes(["number", "bool"], exclude="timedelta")
     texts = {k: tidy(body[k]) for k in body.columns if k not in plain}
     mark = decimal_mark(list(texts.values()), separator)
-    numbers = pd.DataFrame({k: to_numbers(body[k], texts[k], mark) if k in texts else body[k].astype(float) for k in body.columns})
+    numbers = pd.DataFrame(
+        {
+            k: to_numbers(body[k], texts[k], mark) if k in texts else body[k].astype(float)
+            for k in body.columns
+        }
+    )
     words = {k: text[numbers[k][text.index].isna()] for k, text in texts.items()}
 
     # A line with no number is blank, a note or a repeated header. A labelled last line may be a total.
     kept = numbers.notna().any(axis=1)
     labelled = {line for text in words.values() for line in text.index}
     ends = numbers.index[kept][-3:]
-    totals = {line for text in words.values() for line in ends if re.fullmatch(_SUMMARY, text.get(line, ""))}
+    totals = {
+        line
+        for text in words.values()
+        for line in ends
+        if re.fullmatch(_SUMMARY, text.get(line, ""))
+    }
     kept[list(totals)] = False
     if dropped := sorted(labelled - set(numbers.index[kept])):
         remarks.append(f"left out lines that are not measurements: {listed(dropped)}")
@@ -84,15 +106,22 @@ def _interpret(cells: Cells) -> Table:
 
     columns, faults, text_columns = {}, {}, []
     for k, name in enumerate(_names(header, body.shape[1])):
-        values, text = numbers[k].to_numpy(float, na_value=np.nan), words.get(k, pd.Series(dtype=str))
+        values, text = (
+            numbers[k].to_numpy(float, na_value=np.nan),
+            words.get(k, pd.Series(dtype=str)),
+        )
         text, count = text[text.index.isin(numbers.index)], np.count_nonzero(~np.isnan(values))
         unnamed = bool(header) and (not header[k] or header[k].startswith("Unnamed: "))
         if unnamed and k == 0 and len(header) > 2 and count and not (values % 1).any():
             remarks.append("left out the unnamed index column")
-        elif count > len(text) or (len(text) and text.astype(object).str.fullmatch(_QUANTITY).all()):
+        elif count > len(text) or (
+            len(text) and text.astype(object).str.fullmatch(_QUANTITY).all()
+        ):
             columns[name] = values
             if len(text):
-                faults[name] = f"line {text.index[0]} has {text.iloc[0]!r} in the column {name!r}: write a plain number, or leave the cell empty"
+                faults[name] = (
+                    f"line {text.index[0]} has {text.iloc[0]!r} in the column {name!r}: write a plain number, or leave the cell empty"
+                )
         elif len(text) or not (unnamed or not header):
             text_columns.append(name)
     if text_columns:

@@ -45,7 +45,9 @@ def train_step(state: TrainState, batch: Any, step: int, rate: float) -> tuple[T
         return losses.mean(), statistics
 
     (loss, statistics), gradients = jax.value_and_grad(mean_loss, has_aux=True)(params)
-    updates, optimizer_state = _optimizer(model.config).update(gradients, state.optimizer_state, params)
+    updates, optimizer_state = _optimizer(model.config).update(
+        gradients, state.optimizer_state, params
+    )
     params = jax.tree.map(lambda param, update: param + rate * update, params, updates)
     return TrainState(with_variables(params=params, **statistics), optimizer_state), loss
 

@@ -80,7 +80,9 @@ class Workdir:
         folder, name = self.path / kind, str(self.progress.step)
         header = storage.header_of(state.model) | {"progress": dataclasses.asdict(self.progress)}
         variables = ocp.args.PyTreeSave(state.model.variables)
-        contents = ocp.args.Composite(header=ocp.args.JsonSave(header), variables=variables, **items)
+        contents = ocp.args.Composite(
+            header=ocp.args.JsonSave(header), variables=variables, **items
+        )
         if not (folder / name).exists():  # A run killed between its two saves wrote this already.
             with ocp.Checkpointer(ocp.CompositeCheckpointHandler()) as writer:
                 writer.save(folder / name, contents)
