@@ -1,6 +1,6 @@
 """Runs a benchmark suite. With --output it resumes, and sums up everything in that file.
 
-python -m symdiff_jax.benchmark --suite=feynman --data=data --method=symdiff,operon --output=runs.jsonl
+python -m symdiff_jax.benchmark --suite=feynman --method=symdiff,operon --output=runs.jsonl
 """
 
 import json

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numba
 import platformdirs
 from numba.core import event
+from numba.core.types import unliteral
 
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
@@ -24,19 +25,29 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 def kernel(function: F) -> F:
     """Compiles a function that Python calls, and caches the machine code for this user."""
-    # Numba checks only the function's own file, so the folder's name covers what it imports.
-    folder = CACHE_DIR / "numba" / _source_digest(function.__module__)
-    previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    previous, numba.config.CACHE_DIR = (
+        numba.config.CACHE_DIR,
+        str(cache_folder(function.__module__)),
+    )
     try:
         return numba.njit(function, cache=True, fastmath={"contract"}, **_OPTIONS)
     finally:
         numba.config.CACHE_DIR = previous
 
 
+def cache_folder(module_name: str) -> Path:
+    """Numba checks only a kernel's own file, so the folder's name covers what that imports."""
+    return CACHE_DIR / "numba" / _source_digest(module_name)
+
+
 def helper(function: F, **options: Any) -> F:
     """Compiles a function that only kernels call."""
     defaults = {"fastmath": {"contract"}, "no_cpython_wrapper": True}
-    return numba.njit(function, **(_OPTIONS | defaults | options))
+    compiled = numba.njit(function, **(_OPTIONS | defaults | options))
+    # Numba would compile it anew for each literal integer that a caller passes.
+    resolve = compiled.get_call_template
+    compiled.get_call_template = lambda args, kws: resolve(tuple(map(unliteral, args)), kws)
+    return compiled
 
 
 def hot(function: F, **options: Any) -> F:

@@ -32,7 +32,11 @@ class Config:
     layers: int = _field(8, "Transformer blocks.")
     feed_forward: int = _field(2048, "The width inside each block's MLP.")
     dropout: float = _field(0.15, "Dropout rate.")
-    precision: str = _field("float32", "Matrix products in training.", ("float32", "bfloat16"))
+    precision: str = _field(
+        "auto",
+        "Of training's matrix products. auto: bfloat16, but float32 on a CPU.",
+        ("auto", "float32", "bfloat16"),
+    )
 
     timesteps: int = _field(1000, "Uniform noise: the number of noising steps, T.")
     noise_schedule: str = _field(

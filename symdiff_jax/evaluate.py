@@ -65,10 +65,9 @@ def main(flags: FlagValues) -> None:
                 Solver(sampler, flags.candidates, flags.refine_rounds, flags.fitter, flags.seed)
             )
         )
-        note(
-            f"{name}: {1e3 * marks[-1].seconds / len(exam.problems):.2f} ms a problem, compilation included"
-        )
-    print(table_2(names, marks, exam.seen))
+        milliseconds = 1e3 * marks[-1].seconds / exam.count
+        note(f"{name}: {milliseconds:.2f} ms a problem, compilation included")
+    print(table_2(names, marks, exam.seen(marks[0])))
     if flags.output:
         with text_output(flags.output) as file:
             file.writelines(json.dumps(record) + "\n" for record in exam.records(marks[0]))

@@ -1,4 +1,4 @@
-"""Finds the formula behind a table: CSV, TSV, aligned text, xlsx, Parquet, .gz, or - for standard input.
+"""Finds the formula behind a table: CSV, TSV, aligned text, xlsx, Parquet, .gz, or - for stdin.
 
 python -m symdiff_jax.fit examples/planets.csv
 python -m symdiff_jax.fit decay.csv --target=counts --template='a*exp(-k*t) + ?'
@@ -72,9 +72,8 @@ def main(flags: FlagValues, path: str) -> None:
         from symdiff_jax.plotting.style import save_figure
 
         save_figure(plot_fit(result, x, y, sigma), flags.plot)
-    note(
-        f"fitted {result.candidates:,} formulas to {len(y):,} rows in {time.monotonic() - started:.1f} s"
-    )
+    seconds = time.monotonic() - started
+    note(f"fitted {result.candidates:,} formulas to {len(y):,} rows in {seconds:.1f} s")
 
 
 if __name__ == "__main__":

@@ -102,7 +102,7 @@ def factorised(rows: np.ndarray, ridge: float) -> np.ndarray:
 def regress_on(
     rows: np.ndarray, factor: np.ndarray, y: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The coefficients of the rows, and the root mean square residual after each one joins the fit."""
+    """The rows' coefficients, and the root mean square residual after each joins the fit."""
     size, left = len(rows), dot(y, y)
     coefficients, residuals = np.empty(size), np.empty(size)
     for k in range(size):

@@ -41,7 +41,8 @@ def main(flags: FlagValues, model: str, path: str) -> None:
         columns["lower"], columns["upper"] = formula.interval(x, flags.interval)
     if len(lines := table.lines[np.isnan(columns["prediction"])]):
         note(
-            f"the prediction is nan where an input is missing or outside the formula's domain: lines {listed(lines.tolist())}"
+            "the prediction is nan where an input is missing or outside the formula's domain: "
+            f"lines {listed(lines.tolist())}"
         )
     with text_output(flags.output) as file:
         file.write(",".join(columns) + "\n")

@@ -106,7 +106,7 @@ class SymbolicDiffusionRegressor(RegressorMixin, BaseEstimator):
         )
         if self.result_.outliers:
             warnings.warn(
-                f"{len(self.result_.outliers)} rows were left out as gross errors: see result_.outliers",
+                f"left out {len(self.result_.outliers)} rows as gross errors: see result_.outliers",
                 stacklevel=2,
             )
         if verbose:
@@ -149,7 +149,7 @@ class SymbolicDiffusionRegressor(RegressorMixin, BaseEstimator):
         return self._formula(index).latex()
 
     def jax(self, index: int | None = None) -> Callable[..., Any]:
-        """`f(X, constants)` for X with the columns that `fit` saw. The constants may be left out."""
+        """`f(X)` or `f(X, constants)`, for X with the columns that `fit` saw."""
         import jax.numpy as jnp
 
         formula = self._formula(index)
@@ -160,7 +160,7 @@ class SymbolicDiffusionRegressor(RegressorMixin, BaseEstimator):
         return lambda X, *constants: function(jnp.asarray(X)[..., places], *constants)
 
     def plot(self, X: Any = None, y: Any = None, index: int | None = None) -> Any:
-        """A Matplotlib figure of the fit, its residuals and the front. By default, on the training data."""
+        """A figure of the fit, its residuals and the front, by default on the training data."""
         from symdiff_jax.plotting.fits import plot_fit
 
         check_is_fitted(self, "result_")

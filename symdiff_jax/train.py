@@ -24,6 +24,19 @@ COMMAND.flag("max_steps", None, "Stop at this step of the run.", kind=int, least
 COMMAND.flag("max_minutes", None, "Stop after this much time.", kind=float, least=0)
 COMMAND.flag("init_from", "", "A checkpoint whose weights start a new run.")
 COMMAND.flag("export", "", "Afterwards, write the best weights to this one small file.")
+COMMAND.flag(
+    "steps_per_dispatch", None, "By default 1 on a CPU, else 5.", kind=int, least=1, rare=True
+)
+COMMAND.flag(
+    "workers", None, "Processes that make batches for an accelerator.", kind=int, least=0, rare=True
+)
+COMMAND.flag("coordinator", "", "To train on several hosts: the first one's address and a port.")
+COMMAND.flag(
+    "num_hosts", None, "How many there are, if Slurm cannot say.", kind=int, least=1, rare=True
+)
+COMMAND.flag(
+    "host", None, "Which this is, from 0, if Slurm cannot say.", kind=int, least=0, rare=True
+)
 for _field in dataclasses.fields(Config):
     COMMAND.flag(
         _field.name,
@@ -45,12 +58,19 @@ def main(flags: FlagValues) -> None:
         check_output(flags.export, [config.data, flags.init_from])
 
     from symdiff_jax.generative.storage import export_model, load_model
+    from symdiff_jax.training.devices import is_leader, join_hosts
     from symdiff_jax.training.loop import train
 
+    if flags.coordinator:
+        join_hosts(flags.coordinator, flags.num_hosts, flags.host)
     minutes = math.inf if flags.max_minutes is None else flags.max_minutes
-    progress = train(config, flags.workdir, flags.max_steps or math.inf, minutes, flags.init_from)
+    budget, feeding = (
+        (flags.max_steps or math.inf, minutes),
+        (flags.steps_per_dispatch, flags.workers),
+    )
+    progress = train(config, flags.workdir, *budget, flags.init_from, *feeding)
     print(f"step {progress.step}, best validation loss {progress.best_saved_loss:.4f}")
-    if flags.export:
+    if flags.export and is_leader():
         export_model(load_model(flags.workdir), flags.export)
 
 

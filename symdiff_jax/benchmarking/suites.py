@@ -45,7 +45,7 @@ class Law(NamedTuple):
 
 
 class Case(NamedTuple):
-    """Inputs are (rows, features). Where a law is known, `clean` is its value on the training rows."""
+    """Inputs are (rows, features). `clean` is a known law's value on the training rows."""
 
     name: str
     features: list[str]

@@ -13,7 +13,8 @@ from symdiff_jax.data.datasets import Dataset
 from symdiff_jax.evaluation.solving import fit_candidates
 from symdiff_jax.generative.model import Model
 from symdiff_jax.generative.sampling import Sampler, allowed_tokens
-from symdiff_jax.training.step import TrainState, train_step
+from symdiff_jax.networks.layers import product_dtype
+from symdiff_jax.training.step import TrainState, train_steps
 
 _SAMPLING_STEPS = 32
 
@@ -21,7 +22,7 @@ _SAMPLING_STEPS = 32
 def matmul_ceiling(precision: str, seconds: float) -> float:
     """Floating-point operations a second in a large matrix product."""
     size = 2048 if jax.default_backend() == "cpu" else 8192
-    matrix = jax.random.normal(jax.random.key(0), (size, size), precision)
+    matrix = jax.random.normal(jax.random.key(0), (size, size), product_dtype(precision))
     multiply = jax.jit(lambda a: jnp.matmul(a, a, preferred_element_type=jnp.float32))
     return 2 * size**3 * _rate(lambda: multiply(matrix), seconds)
 
@@ -33,13 +34,14 @@ def measure(config: Config, seconds: float) -> dict[str, Any]:
     model = Model.create(config, dataset.vocabulary, problems)
     sampler = Sampler(jax.tree.map(jnp.copy, model), min(config.sampling_steps, _SAMPLING_STEPS))
     state, batch = TrainState.create(model), jax.device_put(model.batch(problems))
+    stacked = jax.tree.map(lambda array: array[None], batch)
     # The model's own arithmetic: the optimiser's does not count.
     gradient = jax.jit(jax.grad(lambda m: m.loss(jax.random.key(0), batch, train=True)[0].mean()))
     flops = gradient.lower(sampler.model).cost_analysis()["flops"]
 
     def train() -> Any:
         nonlocal state
-        state, loss = train_step(state, batch, 0, 0.0)
+        state, loss = train_steps(state, stacked, np.zeros(1, np.float32), 0, 1)
         return loss
 
     def sample() -> Any:

@@ -16,7 +16,8 @@ from symdiff_jax.expressions.postfix import PAD, Skeleton, Vocabulary, is_valid,
 from symdiff_jax.files import PathLike
 from symdiff_jax.randomness import seeded, uniform
 
-VOCABULARY = Vocabulary((PAD, *"C + - * / ** sin cos exp log 2 3 x1 x2".split()), length=28)
+_WORDS = "C + - * / ** sin cos exp log 2 3 x1 x2"
+VOCABULARY = Vocabulary((PAD, *_WORDS.split()), length=28)
 POOL_PATH = Path(__file__).with_name("bivariate_skeletons.txt.xz")
 NUM_POINTS = 200
 X_RANGE = 3.0

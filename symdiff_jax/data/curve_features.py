@@ -168,7 +168,7 @@ def _smoothest_direction(
 def _project(
     a: np.ndarray, b: np.ndarray, z: np.ndarray, angle: float, along: np.ndarray, order: np.ndarray
 ) -> float:
-    """Projects, re-sorts by insertion (the order changes little) and returns the total variation."""
+    """Projects, re-sorts by insertion (little changes) and returns the total variation."""
     cosine, sine, variation = np.cos(angle), np.sin(angle), 0.0
     for i in range(len(z)):
         along[i] = cosine * a[i] + sine * b[i]
@@ -191,7 +191,7 @@ def _off_chord(t: np.ndarray, v: np.ndarray, before: int, i: int, after: int) ->
 
 @hot
 def _roughness(t: np.ndarray, v: np.ndarray, order: np.ndarray) -> float:
-    """How far points lie from their neighbours' chord, as a geometric mean that poles cannot sway."""
+    """How far points lie from their neighbours' chord. Poles cannot sway a geometric mean."""
     total = 0.0
     for i in range(1, len(t) - 1):
         total += np.log(_off_chord(t, v, order[i - 1], order[i], order[i + 1]) + 1e-9)

@@ -60,9 +60,6 @@ class Dataset:
     def num_training(self) -> int:
         return self.size - 2 * self.num_held_out
 
-    def test(self, count: int) -> Problems:
-        return self.source.take(np.arange(min(count, self.num_held_out)))
-
     def validation(self, count: int) -> Problems:
         return self.source.take(self.num_held_out + np.arange(min(count, self.num_held_out)))
 

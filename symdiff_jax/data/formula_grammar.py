@@ -40,7 +40,7 @@ _FUNCTIONS = Odds(
 _TOP_TERMS = Odds({1: 60, 2: 27, 3: 9, 4: 3, 5: 1})
 _BRACKET_TERMS = Odds({2: 81, 3: 16, 4: 3})
 _ARGUMENT_TERMS = Odds({1: 80, 2: 18, 3: 2})
-# How many factors a term has: when it is the whole formula, in the top sum, and at each depth below.
+# How many factors a term has: as the whole formula, in the top sum, and at each depth below.
 _LONE_FACTORS = Odds({0: 9, 1: 66, 2: 22, 3: 3})
 _FACTORS = [
     Odds(odds) for odds in ({0: 62, 1: 33, 2: 5}, {0: 77, 1: 22, 2: 1}, {0: 93, 1: 7}, {0: 1})

@@ -1,4 +1,4 @@
-"""Natural units, in which every column has a typical size of 1. Models and the search work in them."""
+"""Natural units, where each column has a typical size of 1. Models and the search use them."""
 
 import math
 
@@ -8,7 +8,7 @@ from symdiff_jax.expressions.terms import Factor, Sum, Term, times_power
 
 
 def typical_sizes(columns: np.ndarray) -> np.ndarray:
-    """The geometric mean of each row's non-zero magnitudes, negated for a row that is never positive."""
+    """The geometric mean of each row's non-zero magnitudes, negated if none is positive."""
     nonzero = columns != 0
     logs = np.log(np.abs(np.where(nonzero, columns, 1.0)))
     sizes = np.exp(logs.sum(axis=-1) / np.maximum(nonzero.sum(axis=-1), 1))

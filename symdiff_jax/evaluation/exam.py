@@ -2,7 +2,7 @@
 
 import dataclasses
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ import tqdm
 
 from symdiff_jax.config import PRESETS
 from symdiff_jax.data.datasets import Dataset
-from symdiff_jax.data.problems import Problems
+from symdiff_jax.data.problems import Problems, Source
 from symdiff_jax.data.symbolicgpt import read_records
 from symdiff_jax.evaluation.metrics import METRICS, score
 from symdiff_jax.evaluation.solving import Solution, Solver
@@ -22,10 +22,18 @@ from symdiff_jax.generative.model import Model
 _DEFAULT_PROBLEMS = 1000
 
 
-class Marks(NamedTuple):
-    """`fitted` and `fresh` are (problems, METRICS). A problem with no true formula has NaN in `fresh`."""
+class Answer(NamedTuple):
+    """A sample, its fitted formula as SymPy reads it (None if it failed), and the true skeleton."""
 
-    solutions: list[Solution]
+    skeleton: Skeleton
+    formula: str | None
+    truth: Skeleton
+
+
+class Marks(NamedTuple):
+    """`fitted` and `fresh` are (problems, METRICS). With no true formula, `fresh` is NaN."""
+
+    answers: list[Answer]
     fitted: np.ndarray
     fresh: np.ndarray
     seconds: float
@@ -33,17 +41,19 @@ class Marks(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Exam:
-    """Problems, and what is needed to judge answers to them.
+    """The first `count` problems of a source, which are made a batch at a time.
 
     Attributes:
-        truths: The skeleton that each problem's constants belong to, or an empty one.
-        seen: Whether training could draw each problem's skeleton, where that is known.
+        equations: The skeleton that each problem's constants belong to, or an empty one. None
+            where that is always the problem's own skeleton.
+        known: The skeletons that training could draw, if they can be listed.
         skipped: For each record of a file, why it is unusable, or None.
     """
 
-    problems: Problems
-    truths: Sequence[Skeleton]
-    seen: np.ndarray | None = None
+    source: Source
+    count: int
+    equations: Sequence[Skeleton] | None = None
+    known: Set[Skeleton] | None = None
     skipped: Sequence[str | None] = ()
     seed: int = 0
 
@@ -51,75 +61,70 @@ class Exam:
     def for_model(
         cls, model: Model | None, data: str = "", count: int | None = None, seed: int = 0
     ) -> "Exam":
-        """A file's records or, with no file, the test split of the data that the model learnt from."""
+        """A file's records or, with no file, the test split of the model's own data."""
         config = model.config if model else PRESETS["small"]
-        dataset = None if data and config.data else Dataset.from_config(config)
-        if data:
-            records = read_records(data, count)
-            records.report()
-            problems, truths, skipped = records.problems, records.equations, records.skipped
-        else:
-            assert dataset
-            problems, skipped = dataset.test(count or _DEFAULT_PROBLEMS), []
-            truths = [()] * len(problems) if config.data else list(problems.skeletons)
-        known = dataset and dataset.training_skeletons()
-        seen = np.array([skeleton in known for skeleton in problems.skeletons]) if known else None
-        return cls(problems, truths, seen, skipped, seed)
+        if not data:
+            dataset = Dataset.from_config(config)
+            count = min(count or _DEFAULT_PROBLEMS, dataset.num_held_out)
+            equations = [()] * count if config.data else None
+            return cls(dataset.source, count, equations, dataset.training_skeletons(), (), seed)
+        records = read_records(data, count)
+        records.report()
+        known = None if config.data else Dataset.from_config(config).training_skeletons()
+        problems = records.problems
+        return cls(problems, len(problems), records.equations, known, records.skipped, seed)
 
     def mark(self, solver: Solver) -> Marks:
-        started, problems = time.perf_counter(), self.problems
-        solutions = list(
-            tqdm.tqdm(solver.solve(problems), total=len(problems), leave=False, disable=None)
-        )
-        return self.marks(solutions, time.perf_counter() - started)
+        started, answers = time.perf_counter(), list[Answer]()
+        scores = np.full((2, self.count, len(METRICS)), np.nan)
+        with tqdm.tqdm(total=self.count, leave=False, disable=None) as bar:
+            for problems, solutions in solver.solve(self.source, self.count):
+                for k, solution in enumerate(solutions):
+                    own, fresh = problems.points(k), self._fresh_points(problems, k, len(answers))
+                    for row, (x, y) in enumerate(filter(None, (own, fresh))):
+                        scores[row, len(answers)] = score(y, solution.predict(x))
+                    answers.append(_answer(solution, len(own[0]), problems.skeletons[k]))
+                bar.update(len(solutions))
+        return Marks(answers, scores[0], scores[1], time.perf_counter() - started)
 
-    def marks(self, solutions: list[Solution], seconds: float) -> Marks:
-        fitted, fresh = np.full((2, len(solutions), len(METRICS)), np.nan)
-        for k, (skeleton, fit) in enumerate(solutions):
-            for scores, points in (
-                (fitted, self.problems.points(k)),
-                (fresh, self._fresh_points(k)),
-            ):
-                if points:
-                    scores[k] = score(
-                        points[1], fit and evaluate(skeleton, fit.constants, points[0])
-                    )
-        return Marks(solutions, fitted, fresh, seconds)
+    def seen(self, marks: Marks) -> np.ndarray | None:
+        """Whether training could draw each problem's skeleton."""
+        return np.array([a.truth in self.known for a in marks.answers]) if self.known else None
 
     def records(self, marks: Marks) -> Iterator[dict[str, Any]]:
         """One for each record of the input, in order."""
-        usable = iter(range(len(self.problems)))
-        for index, reason in enumerate(self.skipped or [None] * len(self.problems)):
+        usable = zip(marks.answers, marks.fitted, marks.fresh, strict=True)
+        for index, reason in enumerate(self.skipped or [None] * self.count):
             if reason:
                 yield {"index": index, "formula": None, "skipped": reason}
                 continue
-            k = next(usable)
-            (skeleton, fit), names = marks.solutions[k], VARIABLES[: len(self.problems.x[k])]
-            formula = (
-                to_infix(skeleton, fit.constants.tolist(), names)
-                if fit and np.isfinite(fit.loss)
-                else None
-            )
-            fitted, fresh = (
-                dict(zip(METRICS, scores[k].tolist(), strict=True)) for scores in marks[1:3]
-            )
-            postfix = {
-                "postfix": " ".join(skeleton),
-                "true_postfix": " ".join(self.problems.skeletons[k]),
-            }
+            answer, *scores = next(usable)
+            fitted, fresh = (dict(zip(METRICS, row.tolist(), strict=True)) for row in scores)
             yield {
                 "index": index,
-                "formula": formula,
-                **postfix,
+                "formula": answer.formula,
+                "postfix": " ".join(answer.skeleton),
+                "true_postfix": " ".join(answer.truth),
                 **fitted,
                 "fresh": None if np.isnan(fresh["r2"]) else fresh,
             }
 
-    def _fresh_points(self, k: int) -> tuple[np.ndarray, np.ndarray] | None:
+    def _fresh_points(
+        self, problems: Problems, k: int, index: int
+    ) -> tuple[np.ndarray, np.ndarray] | None:
         """As many again, from the box that holds the problem's own."""
-        if not self.truths[k]:
+        equation = problems.skeletons[k] if self.equations is None else self.equations[index]
+        if not equation:
             return None
-        x, rng = self.problems.x[k], np.random.default_rng([self.seed, k])
+        x, rng = problems.x[k], np.random.default_rng([self.seed, index])
         x = rng.uniform(x.min(axis=1, keepdims=True), x.max(axis=1, keepdims=True), x.shape)
-        y = evaluate(self.truths[k], self.problems.constants[k], x)
+        y = evaluate(equation, problems.constants[k], x)
         return (x[:, np.isfinite(y)], y[np.isfinite(y)]) if np.isfinite(y).any() else None
+
+
+def _answer(solution: Solution, num_variables: int, truth: Skeleton) -> Answer:
+    skeleton, fit = solution
+    if not (fit and np.isfinite(fit.loss)):
+        return Answer(skeleton, None, truth)
+    formula = to_infix(skeleton, fit.constants.tolist(), VARIABLES[:num_variables])
+    return Answer(skeleton, formula, truth)

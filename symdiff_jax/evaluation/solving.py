@@ -1,8 +1,10 @@
-"""The paper's procedure: sample skeletons for each problem, fit their constants and keep the best."""
+"""The paper's procedure: sample skeletons, fit their constants and keep the best."""
 
 import dataclasses
+import functools
 import random
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import joblib
@@ -10,11 +12,13 @@ import numpy as np
 
 from symdiff_jax.compiled import NUM_CORES, thread_map
 from symdiff_jax.data.bivariate import BivariateSource
-from symdiff_jax.data.problems import Problems, problem_seeds
+from symdiff_jax.data.problems import Problems, Source, problem_seeds
+from symdiff_jax.expressions.evaluator import evaluate
 from symdiff_jax.expressions.infilling import draw_hole
 from symdiff_jax.expressions.postfix import VARIABLES, Skeleton, is_valid
 from symdiff_jax.fitting.multistart import Fit, fit_lm
 from symdiff_jax.generative.sampling import Sampler, allowed_tokens
+from symdiff_jax.networks.network import Context
 
 _PROBLEMS_PER_BATCH = 256
 _SAMPLES_PER_BATCH = 16_384
@@ -31,6 +35,18 @@ class Solution(NamedTuple):
     @property
     def loss(self) -> float:
         return self.fit.loss if self.fit else np.inf
+
+    def predict(self, x: np.ndarray) -> np.ndarray | None:
+        return evaluate(self.skeleton, self.fit.constants, x) if self.fit else None
+
+
+class _Batch(NamedTuple):
+    """`samples` holds every skeleton tried so far for each problem."""
+
+    indices: np.ndarray
+    problems: Problems
+    context: Context | None
+    samples: list[list[Skeleton]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,53 +66,67 @@ class Solver:
     fitter: str = "lm"
     seed: int = 0
 
-    def solve(self, problems: Problems) -> Iterator[Solution]:
+    def solve(self, source: Source, count: int) -> Iterator[tuple[Problems, list[Solution]]]:
+        """The first problems, in batches. The device samples one while the host fits the last."""
         size = min(_PROBLEMS_PER_BATCH, max(_SAMPLES_PER_BATCH // self.candidates, 1))
-        for start in range(0, len(problems), size):
-            indices = np.arange(start, min(start + size, len(problems)))
-            yield from self._solve_batch(problems.take(indices), indices)
+        with ThreadPoolExecutor(1) as device:
+            upcoming = device.submit(self._propose, source, np.arange(min(size, count)))
+            for start in range(size, count + size, size):
+                batch, indices = upcoming.result(), np.arange(start, min(start + size, count))
+                if len(indices):
+                    upcoming = device.submit(self._propose, source, indices)
+                best = fit_candidates(batch.problems, batch.samples, self.fitter, self.seed)
+                for round_number in range(1, self.refine_rounds + 1):
+                    self._refine(batch, best, round_number)
+                yield batch.problems, best
 
-    def _solve_batch(self, problems: Problems, indices: np.ndarray) -> list[Solution]:
-        sampler, seeds = self.sampler, self._seeds(indices, 0, self.candidates)
+    def _propose(self, source: Source, indices: np.ndarray) -> _Batch:
+        sampler, problems = self.sampler, source.take(indices)
+        seeds = self._seeds(indices, 0, self.candidates)
         if sampler is None:
-            prior = BivariateSource.from_pool(self.seed)
-            return self._fit(problems, [prior.take(row).skeletons for row in seeds])
-        vocabulary, context = sampler.model.vocabulary, sampler.encode(problems)
-        absent = [VARIABLES[len(x) :] if sampler.grammar else () for x in problems.x]
-        allowed = np.stack([allowed_tokens(vocabulary, banned=banned) for banned in absent])
-        samples = sampler.sample(
-            context, seeds, allowed[:, None], sampler.temperatures(self.candidates)
+            draws = [list(self._prior.take(row).skeletons) for row in seeds]
+            return _Batch(indices, problems, None, draws)
+        context, temperatures = sampler.encode(problems), sampler.temperatures(self.candidates)
+        allowed = np.stack([self._allowed(x) for x in problems.x])[:, None]
+        return _Batch(
+            indices, problems, context, sampler.sample(context, seeds, allowed, temperatures)
         )
-        best, tried = self._fit(problems, samples), [set(row) for row in samples]
 
-        for round_number in range(1, self.refine_rounds + 1):
-            rows = [
-                k for k, found in enumerate(best) if found.fit and not _exact(found, problems.y[k])
-            ]
-            if not rows:
-                break
-            seeds, holes = self._seeds(indices[rows], round_number, _INFILLS_PER_ROUND), []
-            for k, row in zip(rows, seeds.tolist(), strict=True):
-                skeleton = best[k].skeleton
-                for hole in (draw_hole(skeleton, vocabulary.length, random.Random(s)) for s in row):
-                    holes.append(allowed_tokens(vocabulary, hole.pattern(skeleton), absent[k]))
-            allowed = np.reshape(holes, (*seeds.shape, *holes[0].shape))
-            unsolved = context._replace(blocks=context.blocks[rows])
-            filled = sampler.sample(unsolved, seeds, allowed, np.ones(1))
-            fresh = [
-                [s for s in row if s not in tried[k]] for k, row in zip(rows, filled, strict=True)
-            ]
-            for k, row, found in zip(rows, fresh, self._fit(problems.take(np.array(rows)), fresh)):
-                tried[k].update(row)
-                best[k] = found if found.loss < best[k].loss else best[k]
-        return best
+    def _refine(self, batch: _Batch, best: list[Solution], round_number: int) -> None:
+        """Re-noises parts of each inexact solution, and keeps in `best` what then fits better."""
+        indices, problems, context, samples = batch
+        rows = [k for k, found in enumerate(best) if found.fit and not _exact(found, problems.y[k])]
+        if not (rows and self.sampler and context):
+            return
+        seeds = self._seeds(indices[rows], round_number, _INFILLS_PER_ROUND)
+        allowed = [
+            [self._allowed(problems.x[k], best[k].skeleton, seed) for seed in row]
+            for k, row in zip(rows, seeds.tolist(), strict=True)
+        ]
+        context = context._replace(blocks=context.blocks[rows])
+        filled = self.sampler.sample(context, seeds, np.array(allowed), np.ones(1), len(indices))
+        new = [[s for s in row if s not in samples[k]] for k, row in zip(rows, filled, strict=True)]
+        solutions = fit_candidates(problems.take(np.array(rows)), new, self.fitter, self.seed)
+        for k, row, found in zip(rows, new, solutions, strict=True):
+            samples[k] += row
+            best[k] = found if found.loss < best[k].loss else best[k]
+
+    def _allowed(self, x: np.ndarray, held: Skeleton = (), seed: int = 0) -> np.ndarray:
+        """The tokens for a whole sample, or for one that fills a random hole in `held`."""
+        assert self.sampler
+        vocabulary = self.sampler.model.vocabulary
+        pattern = held and draw_hole(held, vocabulary.length, random.Random(seed)).pattern(held)
+        return allowed_tokens(
+            vocabulary, pattern, VARIABLES[len(x) :] if self.sampler.grammar else ()
+        )
+
+    @functools.cached_property
+    def _prior(self) -> BivariateSource:
+        return BivariateSource.from_pool(self.seed)
 
     def _seeds(self, indices: np.ndarray, round_number: int, count: int) -> np.ndarray:
         streams = indices[:, None] << 32 | round_number << 24 | np.arange(count)
         return problem_seeds(self.seed, streams) >> np.uint64(32)
-
-    def _fit(self, problems: Problems, candidates: Sequence[Sequence[Skeleton]]) -> list[Solution]:
-        return fit_candidates(problems, candidates, self.fitter, self.seed)
 
 
 def fit_candidates(

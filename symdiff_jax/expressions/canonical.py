@@ -24,12 +24,12 @@ _STACKED_FRACTION = 1.5  # The nats by which a fraction within a denominator is 
 
 
 def pivoted(formula: Sum, positive: Sequence[bool]) -> Sum:
-    """Simple terms come first, large ones before small, and each bracket starts with 1 if it can."""
+    """Simple terms come first, large before small, and a bracket starts with 1 if it can."""
     return _regauge(formula, positive, sparse=False)
 
 
 def sparsest(formula: Sum, positive: Sequence[bool]) -> Sum:
-    """The shortest way found to write the formula, with common powers taken out where that helps."""
+    """The shortest spelling found, with common powers taken out where that helps."""
     plain = _regauge(formula, positive, sparse=True)
     if len(plain) == 1:
         return plain

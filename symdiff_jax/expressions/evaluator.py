@@ -137,8 +137,8 @@ def backward(
 ) -> None:
     """After `forward`, sums the derivative in each constant k into row `slots[k]` of `jacobian`.
 
-    Only the slots from 0 up to `num_slots` are written. The last node's row of `adjoints` must hold a weight for each
-    point, which scales the derivatives.
+    Only the slots from 0 up to `num_slots` are written. The last node's row of `adjoints` must hold
+    a weight for each point, which scales the derivatives.
     """
     length, num_variables = len(program.opcodes), len(columns) // 2
     for slot in range(num_slots):

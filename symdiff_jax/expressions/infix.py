@@ -45,7 +45,7 @@ def to_infix(
 def to_compact_infix(
     skeleton: Skeleton, constants: Sequence[float], num_variables: int, hide_constants: bool = False
 ) -> str:
-    """SymbolicGPT's spelling, which `parse_infix` reads back: functions keep their tokens' names."""
+    """SymbolicGPT's spelling, which `parse_infix` reads: functions keep their tokens' names."""
 
     def number(_: int, value: float) -> str:
         return "C" if hide_constants else repr(value)

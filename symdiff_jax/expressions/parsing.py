@@ -16,7 +16,7 @@ _TOKEN_NAMES = {op.token: (op.token,) for op in OPERATORS if op.arity == 1}
 
 
 def parse_infix(text: str) -> tuple[Skeleton, list[float]]:
-    """The skeleton of SymbolicGPT's text, such as `C*sin(1.5*x1)**2`, and its constants (NaN for C)."""
+    """The skeleton and constants of SymbolicGPT's text, such as `C*sin(1.5*x1)`. C is NaN."""
     constants: list[float] = []
 
     def constant(value: float) -> Skeleton:

@@ -103,7 +103,8 @@ def parse_template(
                 return (HOLE,)
             case ast.Call(ast.Name(key)) if key in words:
                 raise InputError(
-                    f"{words[key]} is not a function: write * for a product, or use {', '.join(FUNCTIONS)}"
+                    f"{words[key]} is not a function: write * for a product, "
+                    f"or use {', '.join(FUNCTIONS)}"
                 )
         raise InputError(
             "a formula may hold only numbers, names, ?, + - * / ^ and functions of one argument"

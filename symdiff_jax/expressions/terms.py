@@ -26,7 +26,7 @@ class Factor(NamedTuple):
 
 
 class Term(NamedTuple):
-    """`coefficient * x1**exponents[0] * ... * factors[0] * ...`. NaN stands for an unknown number."""
+    """`coefficient * x1**exponents[0] * ... * factors[0] * ...`. NaN is an unknown number."""
 
     coefficient: float
     exponents: tuple[float, ...]
@@ -84,7 +84,7 @@ def to_postfix(formula: Sum) -> tuple[Skeleton, list[float]]:
 
 
 def from_postfix(skeleton: Skeleton, constants: Sequence[float], num_variables: int) -> Sum:
-    """The normal form of any valid skeleton. Raises ArithmeticError if its numbers are undefined."""
+    """The normal form of a valid skeleton. Undefined numbers raise ArithmeticError."""
     numbers = iter(constants)
 
     def combine(token: str, *operands: Sum) -> Sum:

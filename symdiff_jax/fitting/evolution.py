@@ -8,7 +8,22 @@ from symdiff_jax.expressions.postfix import Skeleton
 from symdiff_jax.fitting.multistart import Fit, opcodes_of
 
 BOUND = 10.0
-RECIPE = {"strategy": "best1bin", "popsize": 15, "maxiter": 100, "polish": False}
+RECIPE = {"popsize": 15, "maxiter": 100, "polish": False}
+
+
+class _Best1Bin:
+    """SciPy's default strategy, bred for a whole generation at once, not member by member."""
+
+    def __call__(self, member: int, population: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if member == 0:  # Members come in order, and the best is the first.
+            size, count = population.shape
+            members, draws = np.arange(size), rng.random((size, count + 3))
+            first, second, forced = (draws[:, :3] * (size - 1, size - 2, count)).astype(int).T
+            others = (members + 1 + np.array([first, second + (second >= first)])) % size
+            mutants = population[0] + rng.uniform(0.5, 1) * np.subtract(*population[others])
+            crossed = (draws[:, 3:] < 0.7) | (np.arange(count) == forced[:, None])
+            self.trials = np.where(crossed, mutants, population)
+        return self.trials[member]
 
 
 def fit_scipy(skeleton: Skeleton, x: np.ndarray, y: np.ndarray, seed: int = 0) -> Fit:
@@ -30,7 +45,13 @@ def fit_scipy(skeleton: Skeleton, x: np.ndarray, y: np.ndarray, seed: int = 0) -
             return Fit(np.empty(0), float(losses(np.empty(0))))
         rng = np.random.default_rng([seed, *opcodes_of(skeleton).tolist()])
         rough = optimize.differential_evolution(
-            losses, bounds, **RECIPE, vectorized=True, updating="deferred", rng=rng
+            losses,
+            bounds,
+            strategy=_Best1Bin(),
+            **RECIPE,
+            vectorized=True,
+            updating="deferred",
+            rng=rng,
         )
         options = {"maxiter": 100, "ftol": 1e-15, "gtol": 1e-10}
         polished = optimize.minimize(

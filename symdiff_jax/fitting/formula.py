@@ -98,7 +98,9 @@ class Formula:
     def used_columns(self) -> list[str]:
         text = self._write(VARIABLES[: len(self.columns)], self._full)
         return [
-            name for name, token in zip(self.columns, VARIABLES) if re.search(rf"\b{token}\b", text)
+            name
+            for name, token in zip(self.columns, VARIABLES, strict=False)
+            if re.search(rf"\b{token}\b", text)
         ]
 
     @functools.cached_property
@@ -113,7 +115,7 @@ class Formula:
         return values
 
     def interval(self, x: np.ndarray, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
-        """Bounds that hold a new measurement with this probability, if the formula's form is right."""
+        """Bounds that hold a new measurement with this probability, if the form is right."""
         from scipy import special
 
         knee, deviation, freedom, root, _ = self.uncertainty
@@ -156,7 +158,7 @@ class Formula:
         )
 
     def jax(self) -> Callable[..., Any]:
-        """`f(X, constants)`, for X as (rows, columns), differentiable in both. Constants may be left out."""
+        """`f(X)` or `f(X, constants)`, for X as (rows, columns), differentiable in both."""
         import jax.numpy as jnp
         import sympy
 
@@ -183,7 +185,9 @@ class Formula:
         """SymPy reads only our own tokens. The users' names go in as ready-made symbols."""
         import sympy
 
-        symbols = {token: sympy.Symbol(name) for token, name in zip(VARIABLES, self.columns)}
+        symbols = {
+            token: sympy.Symbol(name) for token, name in zip(VARIABLES, self.columns, strict=False)
+        }
         return sympy.sympify(self._write(list(symbols), number), locals=symbols)
 
     def _write(self, names: Sequence[str], number: Callable[[int, float], str]) -> str:
@@ -200,7 +204,7 @@ class Formula:
 
     @functools.cached_property
     def _printing_errors(self) -> np.ndarray:
-        """Each constant's error with the others held, so that rounding all of them keeps the fit."""
+        """Each constant's error with the others held, so that rounding keeps the fit."""
         root = self.uncertainty.root
         sizes = np.hypot.reduce(root, axis=1, initial=1e-300)
         if not np.isfinite(sizes).all():

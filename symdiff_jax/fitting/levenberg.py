@@ -52,7 +52,7 @@ class Workspace(NamedTuple):
 
 @helper
 def find_unknowns(program: Program, owners: np.ndarray, bounds: np.ndarray) -> Unknowns:
-    """A constant's owner is its own index if it is free, that of an earlier one it equals, or FIXED."""
+    """A constant's owner is itself if it is free, an earlier one that it equals, or FIXED."""
     opcodes, left, first = program
     copies = np.zeros(len(owners), np.int64)
     for owner in owners:
@@ -141,7 +141,7 @@ def linearise(work: Workspace, unknowns: Unknowns) -> None:
 
 @hot
 def retreat(work: Workspace, unknowns: Unknowns, constants: np.ndarray) -> float:
-    """Shrinks the non-linear constants until the formula is defined, as `sqrt(1 - c*x)` comes to be."""
+    """Shrinks non-linear constants until a formula such as `sqrt(1 - c*x)` is defined."""
     loss, low, high = measure(work, unknowns, constants), unknowns.bounds[0], unknowns.bounds[1]
     for share in _RETREATS:
         if loss < np.inf:
@@ -233,7 +233,7 @@ def _step(
     work: Workspace, unknowns: Unknowns, size: int, constants: np.ndarray, damping: float
 ) -> int:
     """Moves the first `size` unknowns. Returns the row of `work.vectors` that holds the result."""
-    ridge, step, trial = work.vectors[0], work.vectors[1], work.vectors[2]
+    ridge, trial = work.vectors[0], work.vectors[2]
     gram, (low, high) = work.gram, (unknowns.bounds[0], unknowns.bounds[1])
     for slot in range(size):
         k, downhill = unknowns.order[slot], gram[size, slot]

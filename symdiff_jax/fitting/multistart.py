@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symdiff_jax.compiled import helper, kernel
+from symdiff_jax.compiled import cache_folder, helper, kernel
 from symdiff_jax.expressions.evaluator import Program, count_constants, link
 from symdiff_jax.expressions.postfix import OPCODES, Skeleton
 from symdiff_jax.fitting.levenberg import (
@@ -66,6 +66,11 @@ def fit_from(
     owners = np.arange(count) if owners is None else owners
     bounds = unbounded(count) if bounds is None else bounds
     return Fit(*_fit(opcodes_of(skeleton), starts, owners, bounds, data, bar, tolerance))
+
+
+def is_compiled() -> bool:
+    """Whether this machine has run this fitter before."""
+    return any(cache_folder(__name__).rglob("*.nbi"))
 
 
 @functools.lru_cache(maxsize=4096)

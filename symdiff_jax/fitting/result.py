@@ -1,4 +1,4 @@
-"""What a search returns, and the JSON file that keeps it. Opening one needs neither JAX nor pickle."""
+"""What a search returns, and the JSON file that keeps it. It needs no JAX and no pickle."""
 
 import dataclasses
 import json

@@ -9,7 +9,7 @@ from jax import Array
 
 from symdiff_jax.config import Config
 from symdiff_jax.generative.grammar import FORBIDDEN
-from symdiff_jax.generative.process import Decoder, Sampling, Trajectory, cross_entropy
+from symdiff_jax.generative.process import Decoder, Sampling, Trace, cross_entropy
 from symdiff_jax.networks.transformer import empty_caches
 
 
@@ -23,7 +23,7 @@ class Autoregression:
         logits = decoder(jnp.insert(tokens[:, :-1], 0, self.num_tokens, axis=1)).logits
         return cross_entropy(logits, tokens).sum(axis=-1)
 
-    def sample(self, decoder: Decoder, key: Array, sampling: Sampling) -> Trajectory:
+    def sample(self, decoder: Decoder, key: Array, sampling: Sampling) -> Trace:
         """Held tokens to the right constrain the grammar, but the network cannot see them."""
         grammar, length = sampling.grammar, len(sampling.allowed)
         if grammar:
@@ -48,4 +48,4 @@ class Autoregression:
         # A step predicts only its own position. Earlier ones are certain and later ones unknown.
         known = jnp.where(written[:-1, :, None], jax.nn.one_hot(tokens, self.num_tokens), jnp.nan)
         predicted = jnp.where(jnp.eye(length, dtype=bool)[..., None], probabilities, known)
-        return Trajectory(jnp.where(written, tokens, self.num_tokens), predicted)
+        return Trace(jnp.where(written, tokens, self.num_tokens), predicted)

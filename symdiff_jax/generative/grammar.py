@@ -39,7 +39,7 @@ class Grammar:
         return moves
 
     def outlooks(self, scores: Array) -> Array:
-        """For each (position, state, kind), the best total score of a valid ending that it begins."""
+        """For each (position, state, kind), the best score of a valid ending that it begins."""
 
         def step(later: Array, weights: Array) -> tuple[Array, Array]:
             outlook = jnp.maximum(weights + later[self.moves], FORBIDDEN)

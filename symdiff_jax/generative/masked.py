@@ -10,7 +10,7 @@ from symdiff_jax.config import Config
 from symdiff_jax.generative.process import (
     Decoder,
     Sampling,
-    Trajectory,
+    Trace,
     cross_entropy,
     run_steps,
     spread_times,
@@ -33,7 +33,7 @@ class MaskedDiffusion:
         logits = decoder(jnp.where(hidden, self.num_tokens, tokens)).logits
         return (cross_entropy(logits, tokens) * hidden).sum(axis=-1) * length / counts
 
-    def sample(self, decoder: Decoder, key: Array, sampling: Sampling) -> Trajectory:
+    def sample(self, decoder: Decoder, key: Array, sampling: Sampling) -> Trace:
         held = sampling.held
         steps = min(sampling.steps, len(held))
 
@@ -46,7 +46,7 @@ class MaskedDiffusion:
             logits = decoder(tokens).logits
             allowed = jnp.where(hidden[:, None], sampling.allowed, revealed)
             logits = jnp.where(allowed, logits, -jnp.inf)
-            # Each step reveals the surest positions, up to an equal share of the doubt that is left.
+            # Each step reveals the surest positions, up to an equal share of the doubt left.
             entropy = jax.scipy.special.entr(jax.nn.softmax(logits)).sum(axis=-1)
             doubt = jnp.sqrt(entropy + 1e-4) * hidden
             surer = ((entropy < entropy[:, None]) * doubt).sum(axis=-1)

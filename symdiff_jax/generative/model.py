@@ -16,7 +16,7 @@ from symdiff_jax.expressions.postfix import Vocabulary
 from symdiff_jax.generative.autoregressive import Autoregression
 from symdiff_jax.generative.grammar import Grammar
 from symdiff_jax.generative.masked import MaskedDiffusion
-from symdiff_jax.generative.process import Process, Sampling, Trajectory, cross_entropy
+from symdiff_jax.generative.process import Process, Sampling, Trace, cross_entropy
 from symdiff_jax.generative.uniform import UniformDiffusion
 from symdiff_jax.networks.encoders import ENCODERS
 from symdiff_jax.networks.network import Context, Network
@@ -120,7 +120,7 @@ class Model:
         grammar: bool = True,
         trajectory: bool = False,
     ) -> Any:
-        """Token ids as (samples, length), or their whole `Trajectory`.
+        """Token ids as (samples, length), or their whole `Trace`.
 
         Args:
             context: A row of `encode`'s result for each sample.
@@ -132,9 +132,7 @@ class Model:
             trajectory: Whether to return every step.
         """
 
-        def sample_one(
-            context: Context, seed: Array, temperature: Array, allowed: Array
-        ) -> Trajectory:
+        def sample_one(context: Context, seed: Array, temperature: Array, allowed: Array) -> Trace:
             rules = Grammar(self.vocabulary) if grammar else None
             decoder = functools.partial(self._apply, "decode", context=context)
             sampling = Sampling(allowed, temperature, steps, rules)

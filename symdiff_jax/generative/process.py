@@ -15,7 +15,7 @@ from symdiff_jax.networks.transformer import Decoded
 Decoder = Callable[..., Decoded]
 
 
-class Trajectory(NamedTuple):
+class Trace(NamedTuple):
     """Every step of a sample.
 
     Attributes:
@@ -65,7 +65,7 @@ class Process(Protocol):
     def loss(self, decoder: Decoder, key: Array, tokens: Array) -> Array:
         """The loss of each sequence in a (batch, length) array."""
 
-    def sample(self, decoder: Decoder, key: Array, sampling: Sampling) -> Trajectory:
+    def sample(self, decoder: Decoder, key: Array, sampling: Sampling) -> Trace:
         """One sequence, in one compiled loop. The model maps this over problems and candidates."""
 
 
@@ -81,7 +81,7 @@ def spread_times(key: Array, count: int) -> Array:
 
 def run_steps(
     step: Callable[[Array, Any], tuple[Array, Array]], first: Array, inputs: Any
-) -> Trajectory:
+) -> Trace:
     """Scans `step(tokens, input) -> (tokens, logits)`, and keeps what each step made."""
 
     def keep(tokens: Array, step_input: Any) -> tuple[Array, tuple[Array, Array]]:
@@ -89,4 +89,4 @@ def run_steps(
         return tokens, (tokens, jax.nn.softmax(logits))
 
     _, (tokens, probabilities) = jax.lax.scan(keep, first, inputs)
-    return Trajectory(jnp.concatenate([first[None], tokens]), probabilities)
+    return Trace(jnp.concatenate([first[None], tokens]), probabilities)

@@ -38,7 +38,12 @@ class Sampler:
         return np.full(count, default if self.temperature is None else self.temperature, np.float32)
 
     def sample(
-        self, context: Context, seeds: np.ndarray, allowed: np.ndarray, temperatures: np.ndarray
+        self,
+        context: Context,
+        seeds: np.ndarray,
+        allowed: np.ndarray,
+        temperatures: np.ndarray,
+        least: int = 1,
     ) -> list[list[Skeleton]]:
         """Skeletons by problem and candidate. A sample depends on its seed, not on its batch.
 
@@ -47,13 +52,14 @@ class Sampler:
             seeds: (problems, candidates) integers.
             allowed: Rows from `allowed_tokens`, which broadcast against the seeds.
             temperatures: Likewise.
+            least: Pads to this many sequences, so that calls of varying size compile only once.
         """
         problems, candidates = seeds.shape
         owners = np.repeat(np.arange(problems), candidates)
         allowed = np.broadcast_to(allowed, seeds.shape + allowed.shape[-2:])
         temperatures = np.broadcast_to(np.float32(temperatures), seeds.shape)
         size = _SEQUENCES_PER_CALL.get(jax.default_backend(), _SEQUENCES_ON_ACCELERATOR)
-        size, batches = min(size, 1 << (seeds.size - 1).bit_length()), []
+        size, batches = min(size, 1 << (max(seeds.size, least) - 1).bit_length()), []
         for start in range(0, seeds.size, size):
             flat = np.arange(start, start + size) % seeds.size  # A short batch would compile anew.
             at = owners[flat], flat % candidates

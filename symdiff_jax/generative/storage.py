@@ -1,9 +1,9 @@
 """Models on disk: exported files, shipped ones and the checkpoints of a training directory."""
 
+import contextlib
 import dataclasses
 import json
-import zipfile
-import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,17 +19,23 @@ from symdiff_jax.generative.model import Model, Variables
 from symdiff_jax.pretrained import find_checkpoint
 
 FORMAT_VERSION = 1
-_DAMAGE = (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
 def load_model(checkpoint: PathLike) -> Model:
-    """Opens a shipped model by name, an exported file, or a training directory's best checkpoint."""
+    """Opens a shipped model's name, an exported file, or a training directory at its best."""
     path = find_checkpoint(checkpoint)
-    try:
+    with reading(path):
         return _from_header(*(_read_directory(path) if path.is_dir() else _read_file(path)))
-    except InputError:
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Reports damage in one line. Orbax raises a bare Exception for it, so none is too broad."""
+    try:
+        yield
+    except (InputError, PermissionError, MemoryError):
         raise
-    except _DAMAGE as error:
+    except Exception as error:
         raise InputError(f"{path} is damaged, or is not a model") from error
 
 

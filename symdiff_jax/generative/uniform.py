@@ -13,7 +13,7 @@ from symdiff_jax.generative import d3pm
 from symdiff_jax.generative.process import (
     Decoder,
     Sampling,
-    Trajectory,
+    Trace,
     cross_entropy,
     run_steps,
     spread_times,
@@ -45,7 +45,7 @@ class UniformDiffusion:
             losses = bound + self.config.cross_entropy_weight * losses
         return losses.mean(axis=-1)
 
-    def sample(self, decoder: Decoder, key: Array, sampling: Sampling) -> Trajectory:
+    def sample(self, decoder: Decoder, key: Array, sampling: Sampling) -> Trace:
         timesteps = self.config.timesteps
         times = np.linspace(timesteps, 0, min(sampling.steps, timesteps) + 1).round().astype(int)
 

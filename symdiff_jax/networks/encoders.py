@@ -19,7 +19,7 @@ _PAIR_WIDTH = 16
 
 
 class TNet(nn.Module):
-    """The paper's encoder: three pointwise blocks, a maximum over the points and two dense layers."""
+    """The paper's encoder: three pointwise blocks, a maximum over points, two dense layers."""
 
     config: Config
 
@@ -35,12 +35,12 @@ class TNet(nn.Module):
 
     @nn.compact
     def __call__(self, points: Array, train: bool) -> tuple[Array, None]:
-        width, dtype = self.config.encoder_width, self.config.precision
+        width, precision = self.config.encoder_width, self.config.precision
         h = Standardise()(points)
         for multiple in (1, 2, 4):
-            h = dense(multiple * width, dtype)(h)
+            h = dense(multiple * width, precision)(h)
             h = nn.relu(nn.BatchNorm(use_running_average=not train, momentum=0.9)(h))
-        return dense(width, dtype)(nn.relu(dense(2 * width, dtype)(h.max(axis=-2)))), None
+        return dense(width, precision)(nn.relu(dense(2 * width, precision)(h.max(axis=-2)))), None
 
 
 class CurveEncoder(nn.Module):
@@ -51,10 +51,10 @@ class CurveEncoder(nn.Module):
 
     @nn.compact
     def __call__(self, features: Array, train: bool) -> tuple[Array, None]:
-        width, dtype = self.config.encoder_width, self.config.precision
-        h = dense(width, dtype)(Standardise()(features))
+        width, precision = self.config.encoder_width, self.config.precision
+        h = dense(width, precision)(Standardise()(features))
         for _ in range(self.config.encoder_layers):
-            h += FeedForward(width, dtype)(h)
+            h += FeedForward(width, precision)(h)
         return nn.LayerNorm()(h), None
 
 
@@ -67,13 +67,15 @@ class VariableEncoder(nn.Module):
     @nn.compact
     def __call__(self, features: dict[str, Array], train: bool) -> tuple[Array, Array]:
         config, present = self.config, features["present"]
-        width, dtype = config.encoder_width, config.precision
-        pairs = nn.relu(dense(_PAIR_WIDTH, dtype)(features["pairs"])) * present[:, None, :, None]
+        width, precision = config.encoder_width, config.precision
+        pairs = (
+            nn.relu(dense(_PAIR_WIDTH, precision)(features["pairs"])) * present[:, None, :, None]
+        )
         variables = jnp.concatenate([features["variables"], pairs.sum(axis=2) / 4], axis=-1)
-        whole = dense(width, dtype)(features["whole"])[:, None]
-        h = jnp.concatenate([whole, dense(width, dtype)(variables) + whole], axis=1)
+        whole = dense(width, precision)(features["whole"])[:, None]
+        h = jnp.concatenate([whole, dense(width, precision)(variables) + whole], axis=1)
 
-        biases = dense(config.heads, dtype)(pairs).transpose(0, 3, 1, 2)
+        biases = dense(config.heads, precision)(pairs).transpose(0, 3, 1, 2)
         biases = jnp.pad(biases, ((0, 0), (0, 0), (1, 0), (1, 0)))
         biases += jnp.pad(jnp.where(present, 0.0, UNSEEN), ((0, 0), (1, 0)))[:, None, None]
         for _ in range(config.encoder_layers):
@@ -83,7 +85,7 @@ class VariableEncoder(nn.Module):
         shares = present / present.sum(axis=1, keepdims=True)
         vector = jnp.concatenate([h[:, 0], jnp.einsum("bv,bvw->bw", shares, h[:, 1:])], axis=-1)
         for _ in range(2):
-            vector += FeedForward(2 * width, dtype)(vector)
+            vector += FeedForward(2 * width, precision)(vector)
         return nn.LayerNorm()(vector), h[:, 1:]
 
 

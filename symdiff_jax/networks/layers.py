@@ -8,11 +8,17 @@ import jax.numpy as jnp
 from jax import Array
 
 
-def dense(width: int, dtype: str, name: str | None = None) -> nn.Dense:
-    """A dense layer that multiplies in `dtype`, and keeps its weights and its result in float32."""
+def product_dtype(precision: str) -> str:
+    """What a config's `precision` means on this machine. CPUs are slower in bfloat16."""
+    automatic = "float32" if jax.default_backend() == "cpu" else "bfloat16"
+    return automatic if precision == "auto" else precision
+
+
+def dense(width: int, precision: str, name: str | None = None) -> nn.Dense:
+    """A dense layer that multiplies in this precision, with float32 weights and results."""
 
     def multiply(a: Array, b: Array, *_: object, **__: object) -> Array:
-        return _matmul(a, b, dtype)
+        return _matmul(a, b, product_dtype(precision))
 
     return nn.Dense(width, dot_general=multiply, name=name)
 
@@ -51,9 +57,9 @@ class FeedForward(nn.Module):
     """A pre-norm MLP, to be added to its input."""
 
     hidden: int
-    dtype: str
+    precision: str
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
-        inner = nn.relu(dense(self.hidden, self.dtype)(nn.LayerNorm()(x)))
-        return dense(x.shape[-1], self.dtype)(inner)
+        inner = nn.relu(dense(self.hidden, self.precision)(nn.LayerNorm()(x)))
+        return dense(x.shape[-1], self.precision)(inner)

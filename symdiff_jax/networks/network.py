@@ -34,13 +34,13 @@ class ConstantHead(nn.Module):
 
     @nn.compact
     def __call__(self, leaves: Array, variables: Array) -> tuple[Array, Array]:
-        dtype, width = self.config.precision, _PAIRING_WIDTH
-        of_leaf = dense(2 * width, dtype)(leaves)[..., :, None, :]
-        of_variable = dense(2 * width, dtype)(variables)[..., None, :, :]
+        precision, width = self.config.precision, _PAIRING_WIDTH
+        of_leaf = dense(2 * width, precision)(leaves)[..., :, None, :]
+        of_variable = dense(2 * width, precision)(variables)[..., None, :, :]
         paired = of_leaf[..., :width] * of_variable[..., :width]
         paired = nn.relu(paired + of_leaf[..., width:] + of_variable[..., width:])
-        coefficients = dense(len(COEFFICIENTS), dtype, "coefficient_output")(leaves)
-        return coefficients, dense(len(EXPONENTS), dtype, "exponent_output")(paired)
+        coefficients = dense(len(COEFFICIENTS), precision, "coefficient_output")(leaves)
+        return coefficients, dense(len(EXPONENTS), precision, "exponent_output")(paired)
 
 
 class Network(nn.Module):

@@ -28,7 +28,7 @@ class Variables:
 
     @classmethod
     def with_shifts(cls, x: np.ndarray, order: Sequence[int]) -> "Variables":
-        """The columns in the given order and, where there is room, shifted copies of narrow ones."""
+        """The columns in this order and, where there is room, shifted copies of narrow ones."""
         sources = [(k, 0.0) for k in order]
         for k in order:
             low, high = float(x[k].min()), float(x[k].max())
@@ -43,7 +43,7 @@ class Variables:
     def restore(
         self, formula: Sum, x_sizes: np.ndarray, y_size: float, positive: list[bool]
     ) -> tuple[Sum, set[float]]:
-        """A formula in natural units as one over the columns, and the numbers in it that are no fit."""
+        """A formula in natural units as one over the columns, and its numbers that are no fit."""
         tame = (np.abs(x_sizes) < _EXTREME) & (np.abs(x_sizes) > 1 / _EXTREME)
         units = np.where(tame, np.abs(x_sizes), 10.0 ** np.rint(np.log10(np.abs(x_sizes))))
         factors = np.sign(x_sizes) / np.where(tame, 1.0, units)

@@ -14,17 +14,17 @@ from symdiff_jax.expressions.template import Template, columns_named, parse_temp
 from symdiff_jax.fitting.formula import Formula
 from symdiff_jax.fitting.likelihood import Data
 from symdiff_jax.fitting.result import Result
-from symdiff_jax.pretrained import find_checkpoint
 from symdiff_jax.search.columns import Variables
 from symdiff_jax.search.curve_fit import curve_fit
 from symdiff_jax.search.engine import Engine
 from symdiff_jax.search.frame import Frame
 from symdiff_jax.search.limits import Limits
-from symdiff_jax.search.options import Options
+from symdiff_jax.search.loading import PRIOR, Loader
+from symdiff_jax.search.options import DEFAULTS, Options
 from symdiff_jax.search.pieces import Guesses
 from symdiff_jax.search.preparing import arrange
 from symdiff_jax.search.presenting import Presenter
-from symdiff_jax.search.proposals import PriorProposer, Proposer
+from symdiff_jax.search.proposals import Proposer
 from symdiff_jax.search.scoring import Entry, Scorer
 from symdiff_jax.search.seeds import open_seeds, template_seeds
 from symdiff_jax.search.selection import finalists
@@ -32,7 +32,7 @@ from symdiff_jax.search.task import SEARCH_ROWS, Task
 
 
 class Progress(NamedTuple):
-    """The state of a search after a round. `result()` is what it would return if it stopped there."""
+    """A search after a round. `result()` is what it would return if it stopped there."""
 
     candidates: int
     share_done: float
@@ -45,7 +45,7 @@ def find_law(
     y: np.ndarray,
     features: Sequence[str],
     target: str = "y",
-    options: Options = Options(),
+    options: Options = DEFAULTS,
     weights: np.ndarray | None = None,
     absolute: bool = False,
     on_progress: Callable[[Progress], None] = lambda _: None,
@@ -59,7 +59,7 @@ def find_law(
         target: The target's name.
         options: What to search for, and for how long.
         weights: Positive factors for the residuals. With them, noise is taken as additive.
-        absolute: Whether the weights are reciprocals of known errors, not only proportional to them.
+        absolute: Whether the weights are reciprocals of known errors, not only relative.
         on_progress: Called after each round.
     """
     started, limit = time.monotonic(), options.time_limit or math.inf
@@ -88,6 +88,7 @@ def find_law(
         searched = Template.open(len(variables.sources))
     else:
         searched, variables = template, Variables.plain(len(kept))
+    loader = Loader(options.checkpoint if template.holes else PRIOR, limits.banned)
     task = Task.of(
         data._replace(x=variables.values(data.x)),
         additive=weights is not None or not template.holes,
@@ -112,7 +113,7 @@ def find_law(
     )
 
     def make_proposer(rng: random.Random, guesses: Guesses) -> Proposer:
-        proposer = _proposer(options.checkpoint, limits, rng, guesses)
+        proposer = loader.proposer(rng, guesses)
         # Loading a model may eat into the time limit, but never more than half of it.
         engine.deadline = max(engine.deadline, time.monotonic() + (limit - reserve) / 2)
         return proposer
@@ -129,8 +130,6 @@ def find_law(
         )
     else:
         seeds = template_seeds(engine.task, template, engine.noises, engine.guesses)
-    if options.checkpoint != "prior":
-        find_checkpoint(options.checkpoint)
     with np.errstate(all="ignore"):
         try:
             for _ in engine.run(seeds, make_proposer, options.candidates, threads):
@@ -170,11 +169,3 @@ def _front(
         if formula is chosen or (new and (smaller or closer)):
             front.append(formula)
     return front, front.index(chosen), entry
-
-
-def _proposer(checkpoint: str, limits: Limits, rng: random.Random, guesses: Guesses) -> Proposer:
-    if checkpoint == "prior":
-        return PriorProposer(rng, guesses)
-    from symdiff_jax.search.network_proposals import NetworkProposer, ready_model  # Imports JAX.
-
-    return NetworkProposer(ready_model(checkpoint), rng, guesses, limits.banned)

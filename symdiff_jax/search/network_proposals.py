@@ -2,6 +2,7 @@
 
 import functools
 import random
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,15 +19,13 @@ from symdiff_jax.generative.model import Model
 from symdiff_jax.generative.sampling import Sampler, allowed_tokens
 from symdiff_jax.generative.storage import load_model
 from symdiff_jax.networks.network import Context
-from symdiff_jax.pretrained import find_checkpoint
 from symdiff_jax.search.pieces import NUM_STARTS, Guesses, Piece
 from symdiff_jax.search.proposals import ROUND, constants_before
 
 
-def ready_model(checkpoint: str) -> Model:
+def ready_model(path: Path) -> Model:
     """Loads and compiles a model, once for each process unless its file changes."""
-    path = find_checkpoint(checkpoint).resolve()
-    return _ready_model(path, max(p.stat().st_mtime for p in (path, *path.glob("*"))))
+    return _ready_model(path.resolve(), max(p.stat().st_mtime for p in (path, *path.glob("*"))))
 
 
 @functools.lru_cache(maxsize=4)
@@ -130,3 +129,7 @@ class NetworkProposer:
             pieces.append(Piece(skeleton, starts[::-1] if skeleton in self._seen else starts))
             self._seen.add(skeleton)
         return pieces
+
+
+if __name__ == "__main__":
+    ready_model(Path(sys.argv[1]))

@@ -62,6 +62,9 @@ class Options:
         return ranges
 
 
+DEFAULTS = Options()
+
+
 def _pairs(settings: Mapping[str, Any] | str | None) -> list[tuple[str, Any]]:
     if not isinstance(settings, str):
         return list((settings or {}).items())

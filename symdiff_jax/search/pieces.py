@@ -24,7 +24,7 @@ class Piece(NamedTuple):
         return cls(skeleton, np.array([constants]))
 
     def identity(self, num_variables: int) -> tuple[Skeleton, bytes]:
-        """The tokens, exponents and signs of the first start, which make it one formula or another."""
+        """The first start's tokens, exponents and signs, which make it a distinct formula."""
         first, coefficients = self.starts[0], roles(self.skeleton, num_variables) == COEFFICIENT
         return self.skeleton, np.where(coefficients, first > 0, np.rint(2 * first) + 0.0).tobytes()
 

@@ -14,7 +14,7 @@ _OVERSHOOT = 4  # How far beyond the data's own extremes a formula may go betwee
 def has_hidden_pole(
     part: Sum, predict: Callable[[np.ndarray], np.ndarray], x: np.ndarray, y: np.ndarray
 ) -> bool:
-    """Whether the formula that `predict` evaluates has one, by the denominators of one `part` of it."""
+    """Whether the formula that `predict` evaluates has one, by the denominators in `part`."""
     deviations = np.abs(y - np.median(y))
     reach, rng = _OVERSHOOT * deviations.max(), np.random.default_rng(0)
 

@@ -1,4 +1,4 @@
-"""Chooses a table's columns and orders them and its rows, so that their given order cannot matter."""
+"""Chooses a table's columns, and sorts them and its rows so that their order cannot matter."""
 
 from collections.abc import Sequence
 

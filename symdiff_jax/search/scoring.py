@@ -86,7 +86,7 @@ class Scorer:
         )
 
     def score(self, candidate: Candidate, bar: float, best_nats: float) -> list[Entry]:
-        """No entry if the error stays above `bar`. Otherwise an outline, and perhaps a closer fit."""
+        """Nothing if the error stays above `bar`. Else an outline, and perhaps a closer fit."""
         pieces, own, noise = candidate
         layout, rows = (
             self.frame.layout(tuple([piece.skeleton for piece in pieces])),

@@ -1,4 +1,4 @@
-"""What a template's hole would have to equal for the formula to fit: the problem a network reads."""
+"""What a hole would have to equal for its template to fit: the problem that a network reads."""
 
 import numpy as np
 

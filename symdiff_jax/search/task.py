@@ -56,7 +56,7 @@ class Task:
 
     Attributes:
         data: The first rows, in natural units.
-        x_sizes: What each column was divided by. That of a column with no positive value is negative.
+        x_sizes: What each column was divided by: negative if it has no positive value.
         y_size: Likewise for the target.
         positive: Which columns then are above zero in every row of the table.
         signed: Which are below zero in some row.

@@ -28,7 +28,8 @@ _COMMENT = re.compile(
 )
 _RULE = re.compile(r"[-=_+|:\s]{3,}")
 _UNIT = re.compile(
-    r"[(\[].*[)\]]|(([kmcnµuMG]?(g|m|s|N|J|W|V|A|Pa|Hz|L|mol|eV)|K|°[CF]?|%|-|h|min|AU|days?|yr)(\^?-?\d)?[/*· ]?)+"
+    r"[(\[].*[)\]]|(([kmcnµuMG]?(g|m|s|N|J|W|V|A|Pa|Hz|L|mol|eV)|K|°[CF]?|%|-|h|min|AU|days?|yr)"
+    r"(\^?-?\d)?[/*· ]?)+"
 )
 
 
@@ -197,9 +198,8 @@ def _separator(lines: list[str]) -> tuple[str, int]:
         )
         return (width > 1, count - text, numbers), separator, width
 
-    return max(map(judge, ("\t", ";", "|", ",", _SPACES, _GAPS)), key=lambda verdict: verdict[0])[
-        1:
-    ]
+    verdicts = map(judge, ("\t", ";", "|", ",", _SPACES, _GAPS))
+    return max(verdicts, key=lambda verdict: verdict[0])[1:]
 
 
 def _first_data_row(rows: list[list[str]], width: int) -> int:
@@ -212,17 +212,10 @@ def _first_data_row(rows: list[list[str]], width: int) -> int:
         numbers = sum(map(looks_numeric, cells))
         text = sum(not looks_numeric(cell) and cell.lower() not in MISSING for cell in cells)
         headed = any(sum(map(bool, above)) >= width for above in rows[:index])
-        if numbers and (
-            not text
-            or (
-                headed
-                and numbers >= text
-                and len(row) == width
-                and _header_is_over(rows, index, numeric)
-            )
-        ):
-            if len(row) >= width or headed:
-                return index
+        clean = not text and (len(row) >= width or headed)
+        flawed = headed and numbers >= text and len(row) == width
+        if numbers and (clean or (flawed and _header_is_over(rows, index, numeric))):
+            return index
     raise InputError("it has no rows of numbers")
 
 

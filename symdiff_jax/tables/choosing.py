@@ -23,7 +23,7 @@ class Chosen(NamedTuple):
 def choose(
     table: Table, target: str = "", features: str = "", sigma: str = "", formula: str | None = None
 ) -> Chosen:
-    """Empty names take their defaults. With a `formula`, the default inputs are those that it names."""
+    """Empty names take their defaults. The default inputs of a `formula` are those it names."""
     errors = [table.find(sigma)] if sigma else []
     inputs = [table.find(name) for name in _split(features, table)]
     unclaimed = [name for name in table.columns if name not in (*errors, *inputs)]
@@ -45,14 +45,14 @@ def choose(
             "every row lacks a finite value in some column: choose columns with --features"
         )
     if not whole.all():
-        remarks.append(
-            f"left out lines with missing or infinite values: {listed(table.lines[~whole].tolist())}"
-        )
+        partial = listed(table.lines[~whole].tolist())
+        remarks.append(f"left out lines with missing or infinite values: {partial}")
         values = values[whole]
     lines, spread = table.lines[whole], values[:, -1] if errors else None
     if spread is not None and spread.min() <= 0:
         raise InputError(
-            f"line {lines[spread.argmin()]} has an error of {spread.min():g} in {errors[0]!r}, which must be positive"
+            f"line {lines[spread.argmin()]} has an error of {spread.min():g} in {errors[0]!r}, "
+            "which must be positive"
         )
     return Chosen(
         values[:, : len(inputs)], values[:, len(inputs)], spread, inputs, target, lines, remarks

@@ -29,12 +29,16 @@ MISSING = {
 MISSING |= {"#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "<na>", "nat", "\\n"}
 _WORDS = {"true": "1", "false": "0"}
 _NUMERIC = re.compile(
-    r"[-+−]?((\d+([.,'’\u00a0\u202f ]\d{3})*[.,]?\d*|[.,]\d+)([ed][-+−]?\d+)?|inf(inity)?)|true|false",
+    r"[-+−]?((\d+([.,'’\u00a0\u202f ]\d{3})*[.,]?\d*|[.,]\d+)([ed][-+−]?\d+)?"
+    r"|inf(inity)?)|true|false",
     re.I,
 )
 _SPACED_THOUSANDS = re.compile(r"(?<=\d)['’ \u00a0\u202f](?=\d{3})")
 # Spellings that settle which mark is the decimal one. 1,234 and 1.234 settle nothing.
-_DECIMAL = r"[-+]?(?![1-9]\d{{0,2}}{mark}\d{{3}}$)(\d*|\d+({other}\d{{3}})+){mark}\d+(e[-+]?\d+)?|[-+]?\d+({other}\d{{3}}){{2,}}"
+_DECIMAL = (
+    r"[-+]?(?![1-9]\d{{0,2}}{mark}\d{{3}}$)(\d*|\d+({other}\d{{3}})+){mark}\d+(e[-+]?\d+)?"
+    r"|[-+]?\d+({other}\d{{3}}){{2,}}"
+)
 
 
 def looks_numeric(cell: str) -> bool:
@@ -64,13 +68,14 @@ def decimal_mark(columns: list[pd.Series], separator: str) -> str:
     )
     if len(dots) and len(commas):
         raise InputError(
-            f"line {dots.index[0]} has {dots.iloc[0]} but line {commas.index[0]} has {commas.iloc[0]}: use one decimal mark"
+            f"line {dots.index[0]} has {dots.iloc[0]} but "
+            f"line {commas.index[0]} has {commas.iloc[0]}: use one decimal mark"
         )
     unclear = cells[cells.str.fullmatch(r"[-+]?\d+,\d{3}")]
     if len(unclear) and not (len(dots) or len(commas) or separator == ";"):
         raise InputError(
-            f"line {unclear.index[0]} has {unclear.iloc[0]}, where the comma may mark decimals or thousands: "
-            "save the numbers with a decimal point and no thousands mark"
+            f"line {unclear.index[0]} has {unclear.iloc[0]}, where the comma may mark decimals "
+            "or thousands: save the numbers with a decimal point and no thousands mark"
         )
     return "," if len(commas) or (len(unclear) and not len(dots)) else "."
 

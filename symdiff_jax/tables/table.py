@@ -89,7 +89,7 @@ def _interpret(cells: Cells) -> Table:
     )
     words = {k: text[numbers[k][text.index].isna()] for k, text in texts.items()}
 
-    # A line with no number is blank, a note or a repeated header. A labelled last line may be a total.
+    # A line with no number is blank, a note or a second header. A last line may be a total.
     kept = numbers.notna().any(axis=1)
     labelled = {line for text in words.values() for line in text.index}
     ends = numbers.index[kept][-3:]
@@ -120,7 +120,8 @@ def _interpret(cells: Cells) -> Table:
             columns[name] = values
             if len(text):
                 faults[name] = (
-                    f"line {text.index[0]} has {text.iloc[0]!r} in the column {name!r}: write a plain number, or leave the cell empty"
+                    f"line {text.index[0]} has {text.iloc[0]!r} in the column {name!r}: "
+                    "write a plain number, or leave the cell empty"
                 )
         elif len(text) or not (unnamed or not header):
             text_columns.append(name)

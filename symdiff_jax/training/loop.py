@@ -1,4 +1,4 @@
-"""The training loop, for every model, noise and distribution."""
+"""The training loop, for every model, noise and distribution, on any number of devices."""
 
 import contextlib
 import dataclasses
@@ -7,22 +7,25 @@ import signal
 import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 import tqdm
+from jax import Array
 
+from symdiff_jax.compiled import NUM_CORES
 from symdiff_jax.config import Config
 from symdiff_jax.data.datasets import Dataset
 from symdiff_jax.errors import InputError
 from symdiff_jax.files import PathLike
 from symdiff_jax.generative.model import Model
 from symdiff_jax.generative.storage import load_model
-from symdiff_jax.training.step import TrainState, learning_rate, train_step, validation_step
-from symdiff_jax.training.workdir import Progress, open_workdir
+from symdiff_jax.training import devices
+from symdiff_jax.training.feeding import Feeder
+from symdiff_jax.training.step import TrainState, learning_rate, train_steps, validation_step
+from symdiff_jax.training.workdir import Progress, Workdir, open_workdir
 
 _LOG_STEPS = 20
 _SAVE_SECONDS = 600  # An epoch of the paper's model takes hours on a CPU.
@@ -35,6 +38,8 @@ def train(
     max_steps: float = math.inf,
     max_minutes: float = math.inf,
     init_from: PathLike | None = None,
+    steps_per_dispatch: int | None = None,
+    workers: int | None = None,
 ) -> Progress:
     """Starts or resumes a run. Ctrl-C and SIGTERM save before it stops.
 
@@ -44,51 +49,85 @@ def train(
         max_steps: Stops at this step, counted from the start of the run.
         max_minutes: Stops after this much time in this call.
         init_from: A checkpoint whose weights start a new run.
+        steps_per_dispatch: Steps in one call to the devices. By default 1 on a CPU, else 5.
+        workers: Processes that make batches. By default none on a CPU, else most of the cores.
     """
-    deadline = time.monotonic() + 60 * max_minutes
+    deadline, on_cpu = time.monotonic() + 60 * max_minutes, jax.default_backend() == "cpu"
     max_steps = min(max_steps, config.decay_steps or math.inf)
-    dataset = Dataset.from_config(config)
+    dataset, share = Dataset.from_config(config), devices.own_share(config.batch_size)
     epoch_steps = config.epoch_steps or math.ceil(dataset.num_training / config.batch_size)
-    model = _first_model(config, dataset, init_from)
+    model, stack = (
+        _first_model(config, dataset, init_from),
+        steps_per_dispatch or (1 if on_cpu else 5),
+    )
+    feeder = Feeder(dataclasses.replace(model, variables={}), dataset, share, stack)
+    workers = (0 if on_cpu else max(NUM_CORES - 2, 0)) if workers is None else workers
 
-    with open_workdir(Path(workdir), config) as run, _stop_request() as stop:
-        state, progress = run.restore(TrainState.create(model)), run.progress
+    with contextlib.ExitStack() as held:
+        run = held.enter_context(open_workdir(Path(workdir), config))
+        stop, progress = held.enter_context(_stop_request()), run.progress
+        if progress.has_stalled(config.stop_patience):
+            return progress
+        state = devices.replicate(run.restore(TrainState.create(model)))
         validation = _validation_batches(model, dataset)
-        total = None if max_steps == math.inf else max_steps
-        bar = tqdm.tqdm(total=total, initial=progress.step, unit="step", disable=None)
-
-        def finished() -> bool:
-            return progress.step >= max_steps or 0 < config.stop_patience <= progress.idle_epochs
-
-        losses, stopping = [], finished()
-        logged_at = saved_at = time.monotonic()
-        batches = _prefetch(model, dataset, progress.step)
-        while not stopping:
-            rate = learning_rate(config, progress.step, progress.halvings)
-            state, loss = train_step(state, next(batches), progress.step, rate)
-            losses.append(loss)
-            progress.step += 1
-            bar.update()
-            now, epoch_ended = time.monotonic(), progress.step % epoch_steps == 0
-            stopping = finished() or stop.is_set() or now > deadline
-            saving = stopping or epoch_ended or now > saved_at + _SAVE_SECONDS
-            if saving or progress.step % _LOG_STEPS == 0:
-                mean_loss = _finite(float(np.mean(losses)), progress)
-                seconds, logged_at = time.monotonic() - logged_at, time.monotonic()
-                progress.seconds += seconds
-                speed = len(losses) * config.batch_size / seconds
-                run.log(loss=mean_loss, learning_rate=rate, problems_per_second=speed)
-                bar.set_postfix(loss=mean_loss)
-                losses.clear()
+        dispatches = _dispatches(progress.step, max_steps, stack, epoch_steps)
+        meter, saved_at = held.enter_context(_Meter(run, config, max_steps)), time.monotonic()
+        requests: Any = (False, False)
+        for steps, batches in held.enter_context(feeder.ahead(dispatches, workers)):
+            rates = [
+                learning_rate(config, steps.start + k, progress.halvings) for k in range(stack)
+            ]
+            batches, rates = devices.shard_steps(batches), np.float32(rates)
+            state, loss = train_steps(state, batches, rates, steps.start, steps.stop)
+            # The host reads only the dispatch before this one, so the devices never run dry.
+            stopping, overdue = jax.device_get(requests)
+            now, progress.step = time.monotonic(), steps.stop
+            requests = devices.on_any_host(
+                stop.is_set() or now > deadline, not overdue and now > saved_at + _SAVE_SECONDS
+            )
+            epoch_ended = progress.step % epoch_steps == 0
+            saving = stopping or overdue or epoch_ended or progress.step >= max_steps
+            meter.add(loss, len(steps), float(rates[len(steps) - 1]), flush=saving)
             if saving:
                 validation_loss = _finite(_validate(state.model, validation), progress)
                 if epoch_ended:
                     progress.end_epoch(validation_loss, config.plateau_patience)
                 run.log(validation_loss=validation_loss)
-                run.save(state, validation_loss)
-                stopping, saved_at = stopping or finished(), time.monotonic()
-        bar.close()
+                run.save(jax.device_get(state), validation_loss)
+                saved_at = time.monotonic()
+            if stopping or progress.has_stalled(config.stop_patience):
+                break
     return progress
+
+
+class _Meter(contextlib.AbstractContextManager["_Meter"]):
+    """Logs the loss and the speed, and shows the progress bar."""
+
+    def __init__(self, run: Workdir, config: Config, max_steps: float) -> None:
+        self.run, self.batch_size, self.logged_at = run, config.batch_size, time.monotonic()
+        total, hidden = (
+            None if max_steps == math.inf else max_steps,
+            not devices.is_leader() or None,
+        )
+        self.bar = tqdm.tqdm(total=total, initial=run.progress.step, unit="step", disable=hidden)
+        self.pending: list[tuple[Array, int]] = []
+
+    def add(self, summed_loss: Array, steps: int, rate: float, flush: bool) -> None:
+        """The newest dispatch is still running, so only `flush` waits for its loss."""
+        self.pending.append((summed_loss, steps))
+        self.bar.update(steps)
+        done = self.pending if flush else self.pending[:-1]
+        if (count := sum(steps for _, steps in done)) >= (1 if flush else _LOG_STEPS):
+            loss = _finite(sum(float(loss) for loss, _ in done) / count, self.run.progress)
+            seconds, self.logged_at = time.monotonic() - self.logged_at, time.monotonic()
+            self.run.progress.seconds += seconds
+            speed = count * self.batch_size / seconds
+            self.run.log(loss=loss, learning_rate=rate, problems_per_second=speed)
+            self.bar.set_postfix(loss=loss)
+            self.pending = self.pending[len(done) :]
+
+    def __exit__(self, *_: object) -> None:
+        self.bar.close()
 
 
 def _first_model(config: Config, dataset: Dataset, init_from: PathLike | None) -> Model:
@@ -101,30 +140,24 @@ def _first_model(config: Config, dataset: Dataset, init_from: PathLike | None) -
     return dataclasses.replace(model, variables=donor.variables)
 
 
-def _prefetch(model: Model, dataset: Dataset, step: int) -> Iterator[Any]:
-    """The batches from `step` on, each made while the one before it trains."""
-    size = model.config.batch_size
-
-    def make(step: int) -> Any:
-        return model.batch(dataset.training(step * size, size))
-
-    with ThreadPoolExecutor(1) as thread:
-        upcoming = thread.submit(make, step)
-        while True:
-            step += 1
-            batch, upcoming = upcoming.result(), thread.submit(make, step)
-            yield batch
+def _dispatches(step: int, max_steps: float, stack: int, epoch_steps: int) -> Iterator[range]:
+    """Runs of steps, none of which passes the end of an epoch."""
+    while step < max_steps:
+        end = math.ceil(min(step + stack, max_steps, (step // epoch_steps + 1) * epoch_steps))
+        yield range(step, end)
+        step = end
 
 
 def _validation_batches(model: Model, dataset: Dataset) -> list[Any]:
+    """Every device scores all of them, so all hosts reach the same verdicts."""
     problems = dataset.validation(model.config.validation_problems)
     edges = range(model.config.batch_size, len(problems), model.config.batch_size)
     return [model.batch(problems.take(rows)) for rows in np.split(np.arange(len(problems)), edges)]
 
 
 def _validate(model: Model, batches: list[Any]) -> float:
-    total = sum(validation_step(model, batch, index) for index, batch in enumerate(batches))
-    return float(total) / sum(len(batch["tokens"]) for batch in batches)
+    losses = [validation_step(model, batch, index) for index, batch in enumerate(batches)]
+    return sum(map(float, losses)) / sum(len(batch["tokens"]) for batch in batches)
 
 
 def _finite(loss: float, progress: Progress) -> float:

@@ -32,8 +32,22 @@ def learning_rate(config: Config, step: int, halvings: int) -> float:
 
 
 @functools.partial(jax.jit, donate_argnums=0)
-def train_step(state: TrainState, batch: Any, step: int, rate: float) -> tuple[TrainState, Array]:
-    """One update. The noise depends on the seed and the step alone, so a run resumes exactly."""
+def train_steps(
+    state: TrainState, batches: Any, rates: Array, start: int, stop: int
+) -> tuple[TrainState, Array]:
+    """Takes the steps from `start` up to `stop` on stacked batches, and sums their losses."""
+
+    def step(k: Any, carry: tuple[TrainState, Array]) -> tuple[TrainState, Array]:
+        batch = jax.tree.map(lambda stacked: stacked[k], batches)
+        state, loss = _update(carry[0], batch, start + k, rates[k])
+        return state, carry[1] + loss
+
+    first = state, jnp.zeros(())
+    return step(0, first) if len(rates) == 1 else jax.lax.fori_loop(0, stop - start, step, first)
+
+
+def _update(state: TrainState, batch: Any, step: Array, rate: Array) -> tuple[TrainState, Array]:
+    """The noise depends on the seed and the step alone, so a run resumes exactly."""
     model, params = state.model, state.model.variables["params"]
     key = jax.random.fold_in(jax.random.key(model.config.seed), step)
 

@@ -14,8 +14,9 @@ import tensorboardX
 
 from symdiff_jax.config import Config
 from symdiff_jax.errors import InputError
-from symdiff_jax.files import replacing
+from symdiff_jax.files import PathLike, replacing
 from symdiff_jax.generative import storage
+from symdiff_jax.training.devices import is_leader
 from symdiff_jax.training.step import TrainState
 
 
@@ -41,6 +42,9 @@ class Progress:
         if patience and self.idle_epochs and self.idle_epochs % patience == 0:
             self.halvings += 1
 
+    def has_stalled(self, patience: int) -> bool:
+        return 0 < patience <= self.idle_epochs
+
 
 class Workdir:
     """Holds `latest/STEP`, `best/STEP`, `metrics.jsonl` and `tensorboard/`."""
@@ -51,15 +55,16 @@ class Workdir:
         self.progress = self._read_progress(self._latest, config) if self._latest else Progress()
         self._forget_after(self.progress.step)
         self.board = tensorboardX.SummaryWriter(
-            str(path / "tensorboard"), purge_step=self.progress.step + 1
+            str(path / "tensorboard"), purge_step=self.progress.step + 1, write_to_disk=is_leader()
         )
 
     def restore(self, fresh: TrainState) -> TrainState:
         """The latest state, or `fresh` in a new directory."""
         if not self._latest:
             return fresh
-        variables = storage.read_arrays(self._latest / "variables", fresh.model.variables)
-        optimizer_state = storage.read_arrays(self._latest / "optimizer", fresh.optimizer_state)
+        with storage.reading(self._latest):
+            variables = storage.read_arrays(self._latest / "variables", fresh.model.variables)
+            optimizer_state = storage.read_arrays(self._latest / "optimizer", fresh.optimizer_state)
         return TrainState(dataclasses.replace(fresh.model, variables=variables), optimizer_state)
 
     def save(self, state: TrainState, validation_loss: float) -> None:
@@ -70,6 +75,8 @@ class Workdir:
 
     def log(self, **metrics: float) -> None:
         step = self.progress.step
+        if not is_leader():
+            return
         with self._metrics.open("a") as file:
             print(json.dumps({"step": step, "seconds": self.progress.seconds} | metrics), file=file)
         for name, value in metrics.items():
@@ -87,15 +94,13 @@ class Workdir:
             with ocp.Checkpointer(ocp.CompositeCheckpointHandler()) as writer:
                 writer.save(folder / name, contents)
         for old in storage.saved_steps(folder):
-            if old.name != name:
+            if old.name != name and is_leader():
                 shutil.rmtree(old.rename(old.with_suffix(".old")))
 
     def _read_progress(self, step_dir: Path, config: Config) -> Progress:
-        try:
+        with storage.reading(step_dir):
             header = storage.read_header(step_dir)
-        except ValueError as error:
-            raise InputError(f"{step_dir} is damaged") from error
-        saved, wanted = dataclasses.asdict(storage.config_of(header)), dataclasses.asdict(config)
+            saved, wanted = map(dataclasses.asdict, (storage.config_of(header), config))
         changes = [f"--{name}={value}" for name, value in saved.items() if wanted[name] != value]
         if changes:
             raise InputError(f"{self.path} holds another run, made with {' '.join(changes)}")
@@ -103,27 +108,33 @@ class Workdir:
 
     def _forget_after(self, step: int) -> None:
         """Drops what a killed run logged after its last checkpoint, since those steps run again."""
-        if self._metrics.exists():
-            whole_lines = self._metrics.read_text().split("\n")[:-1]
-            kept = [line + "\n" for line in whole_lines if json.loads(line)["step"] <= step]
+        if self._metrics.exists() and is_leader():
+            kept = [
+                json.dumps(row) + "\n" for row in read_metrics(self.path) if row["step"] <= step
+            ]
             with replacing(self._metrics) as draft:
                 draft.write_text("".join(kept))
 
 
 @contextlib.contextmanager
 def open_workdir(path: Path, config: Config) -> Iterator[Workdir]:
-    """Claims a directory for one run."""
-    lock = filelock.FileLock(path / "run.lock", blocking=False)
-    if (path / "metrics.jsonl").exists() and not (path / "tensorboard").exists():
-        if not (path / "latest").exists():
-            raise InputError(f"{path} holds a metrics.jsonl that is not from a training run")
+    """Claims a directory for one run. With several hosts it must be on storage that they share."""
+    ours = any((path / name).exists() for name in ("tensorboard", "latest"))
+    if (path / "metrics.jsonl").exists() and not ours:
+        raise InputError(f"{path} holds a metrics.jsonl that is not from a training run")
     path.mkdir(parents=True, exist_ok=True)
-    try:
-        lock.acquire()
-    except filelock.Timeout as error:
-        raise InputError(f"another run is using {path}") from error
     with contextlib.ExitStack() as stack:
-        stack.callback(lock.release)
+        try:
+            if is_leader():
+                stack.enter_context(filelock.FileLock(path / "run.lock", blocking=False))
+        except filelock.Timeout as error:
+            raise InputError(f"another run is using {path}") from error
         workdir = Workdir(path, config)
         stack.callback(workdir.board.close)
         yield workdir
+
+
+def read_metrics(path: PathLike) -> list[dict[str, float]]:
+    """The lines of a `metrics.jsonl`, or of a training directory's, but for one cut short."""
+    file = Path(path) / "metrics.jsonl" if Path(path).is_dir() else Path(path)
+    return [json.loads(line) for line in file.read_text().split("\n")[:-1]]
