@@ -47,7 +47,7 @@ _FACTORS = [
 ]
 _VARIABLES_IN_PRODUCT = Odds({1: 50, 2: 32, 3: 12, 4: 6})
 # The range of the largest value, or for waves the span, of a function's argument.
-_REACH = {"exp": (0.5, 12), "tanh": (1, 12), "arctan": (1, 30), "sin": (1, 24), "cos": (1, 24)}
+_REACH = {"exp": (0.5, 12.0), "tanh": (1, 12), "arctan": (1, 30), "sin": (1, 24), "cos": (1, 24)}
 _REACH |= {
     "tan": (0.6, 2.2),
     "arcsin": (0.5, 1),
@@ -103,7 +103,7 @@ class FormulaDraw:
             for k in range(count) if rng.random() < 0.5 else [rng.randrange(count)]:
                 parts[k] = self._times(*parts[k], variable, power)
 
-        terms, total, row = [], np.zeros(self.x.shape[1]), rng.randrange(self.x.shape[1])
+        terms, total, row = list[Term](), np.zeros(self.x.shape[1]), rng.randrange(self.x.shape[1])
         for term, values in parts:
             sign = -1 if terms and rng.random() < (0.2 if alike else 0.42) else 1
             size = sign * math.exp(rng.gauss(0, 0.5 if alike else 1.0)) / self._typical(values)
@@ -149,7 +149,7 @@ class FormulaDraw:
         special = rng.random()
         if function in ("sin", "cos", "tan") and special < 0.45:  # A plain angle.
             term, values = self._product(self._variable(), 1.0)
-            argument: Sum = (term,)
+            argument = (term,)
         elif function == "exp" and special < 0.15:  # A bell.
             term, values = self._product(self._variable(), 1.0)
             centre = float(rng.choice(values)) or 1.0

@@ -28,7 +28,7 @@ class Problems:
     @classmethod
     def single(cls, x: np.ndarray, y: np.ndarray) -> "Problems":
         """One problem whose formula is unknown."""
-        x, y = (np.require(array, np.float64, "CW") for array in (x, y))
+        x, y = (np.require(array, np.float64, ["C", "W"]) for array in (x, y))
         return cls([x], [y], [()], [np.empty(0)])
 
     def __len__(self) -> int:

@@ -37,7 +37,7 @@ def draw_skeleton(seed: int) -> Skeleton | None:
     """One draw, or None if it is undefined or far too long."""
     rng = np.random.default_rng(seed)
     try:
-        expanded = _draw_tree(rng, depth=rng.integers(1, 4)).expand()
+        expanded = _draw_tree(rng, depth=int(rng.integers(1, 4))).expand()
         return parse_infix(skeleton_text(_NumberLastPrinter().doprint(expanded), rng))[0]
     except (InputError, ZeroDivisionError, _TooLongError):
         return None

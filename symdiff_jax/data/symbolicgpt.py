@@ -62,9 +62,9 @@ def read_records(path: PathLike, limit: int | None = None) -> Records:
 
 def format_records(problems: Problems) -> Iterator[str]:
     for k, skeleton in enumerate(problems.skeletons):
-        x, y = problems.points(k)
-        equation = to_compact_infix(skeleton, problems.constants[k], len(x))
-        shape = to_compact_infix(skeleton, problems.constants[k], len(x), hide_constants=True)
+        (x, y), constants = problems.points(k), problems.constants[k].tolist()
+        equation = to_compact_infix(skeleton, constants, len(x))
+        shape = to_compact_infix(skeleton, constants, len(x), hide_constants=True)
         yield json.dumps({"X": x.T.tolist(), "Y": y.tolist(), "EQ": equation, "Skeleton": shape})
 
 

@@ -217,4 +217,6 @@ def _run(skeleton: Skeleton, constants: np.ndarray, x: np.ndarray, order: int) -
     population = np.array(constants, np.float64, order="C", ndmin=2)
     if not is_valid(skeleton, len(x)) or population.shape[1] < count_constants(skeleton, len(x)):
         raise ValueError(f"cannot evaluate {' '.join(skeleton)!r} with these constants and inputs")
-    return _evaluate(to_opcodes([skeleton])[0], population, np.require(x, np.float64, "CW"), order)
+    return _evaluate(
+        to_opcodes([skeleton])[0], population, np.require(x, np.float64, ["C", "W"]), order
+    )

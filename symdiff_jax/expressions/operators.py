@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable
+from typing import Any
 
 from symdiff_jax.compiled import hot
 from symdiff_jax.expressions import vector_math
@@ -63,7 +64,7 @@ def _compile_loops(arguments: str, statements: dict[int, str]) -> Callable[..., 
             f"      {statement}",
             "    return",
         ]
-    namespace = vars(math) | vars(vector_math) | {"__name__": __name__}
+    namespace: dict[str, Any] = vars(math) | vars(vector_math) | {"__name__": __name__}
     exec("\n".join(lines), namespace)  # The text comes from OPERATORS alone.
     return hot(namespace["loops"])
 

@@ -243,7 +243,7 @@ def estimate_uncertainty(
     """At a least-squares fit. With `absolute`, the weights are reciprocals of known errors."""
     count, typical = len(fitted_indices(owners)), float(np.exp(np.log(data.weights).mean()))
     # One QR factorisation, a block at a time, holds both the Jacobian and the residuals.
-    triangle = np.zeros((count + 1, count + 1))
+    triangle: Any = np.zeros((count + 1, count + 1))
     with np.errstate(all="ignore"):
         for start in range(0, len(data.y), _BLOCK_ROWS):
             rows = slice(start, start + _BLOCK_ROWS)

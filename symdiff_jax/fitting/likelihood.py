@@ -32,7 +32,7 @@ class Data(NamedTuple):
     @classmethod
     def of(cls, x: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> "Data":
         arrays = x, y, np.ones(len(y)) if weights is None else weights
-        x, y, weights = (np.require(array, np.float64, "CW") for array in arrays)
+        x, y, weights = (np.require(array, np.float64, ["C", "W"]) for array in arrays)
         return cls(x, y, weights)
 
     def head(self, rows: int) -> "Data":

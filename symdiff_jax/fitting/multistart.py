@@ -165,10 +165,10 @@ def _polish_steps(tolerance: float) -> int:
 def _race(work: Workspace, coefficients: Unknowns, unknowns: Unknowns, racers: np.ndarray) -> int:
     """Successive halving. Returns the winner's index."""
     losses, dampings = np.zeros(len(racers)), np.full(len(racers), FIRST_DAMPING)
-    for racer in racers:
-        solve_linear(work, coefficients, racer)
+    for k in range(len(racers)):  # Iterating over the rows would compile every callee twice.
+        solve_linear(work, coefficients, racers[k])
         if coefficients.num_linear < len(coefficients.order) < len(unknowns.order):
-            descend(work, coefficients, racer, _HELD_ITERATIONS, FIRST_DAMPING, 1e-2)
+            descend(work, coefficients, racers[k], _HELD_ITERATIONS, FIRST_DAMPING, 1e-2)
     for lap, iterations in enumerate(_LAPS):
         for k in range(len(racers)):
             if losses[k] < np.inf:

@@ -171,7 +171,7 @@ def _unscaled_covariance(work: Workspace, unknowns: Unknowns) -> np.ndarray:
     for slot in range(size):
         ridge[slot], inverse[slot, slot] = 1e-12 * work.gram[slot, slot] + 1e-100, 1.0
     factorise(work.gram, size, ridge, work.factor)
-    for row in inverse:
-        project(work.factor, size, row, row)
-        back_substitute(work.factor, size, row)
+    for slot in range(size):
+        project(work.factor, size, inverse[slot], inverse[slot])
+        back_substitute(work.factor, size, inverse[slot])
     return inverse

@@ -57,5 +57,5 @@ class Grammar:
             kind = outlook[state].argmax()
             return jnp.asarray(self.moves)[state, kind], kind
 
-        _, kinds = jax.lax.scan(step, 0, self.outlooks(scores))
+        _, kinds = jax.lax.scan(step, jnp.array(0), self.outlooks(scores))
         return jnp.where(self.kinds == kinds[:, None], scores, -jnp.inf).argmax(axis=-1)

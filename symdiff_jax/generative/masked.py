@@ -33,6 +33,10 @@ class MaskedDiffusion:
         logits = decoder(jnp.where(hidden, self.num_tokens, tokens)).logits
         return (cross_entropy(logits, tokens) * hidden).sum(axis=-1) * length / counts
 
+    def corrupt(self, key: Array, tokens: Array, steps: int) -> Array:
+        hidden = jax.random.uniform(key, tokens.shape) < jnp.linspace(0, 1, steps + 1)[:, None]
+        return jnp.where(hidden, self.num_tokens, tokens)
+
     def sample(self, decoder: Decoder, key: Array, sampling: Sampling) -> Trace:
         held = sampling.held
         steps = min(sampling.steps, len(held))

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +16,7 @@ Decoder = Callable[..., Decoded]
 
 
 class Trace(NamedTuple):
-    """Every step of a sample.
+    """Every step of a sample, as arrays.
 
     Attributes:
         tokens: (steps + 1, length), from pure noise to the sample. A masked or unwritten position
@@ -67,6 +67,12 @@ class Process(Protocol):
 
     def sample(self, decoder: Decoder, key: Array, sampling: Sampling) -> Trace:
         """One sequence, in one compiled loop. The model maps this over problems and candidates."""
+
+
+@runtime_checkable
+class Diffusion(Process, Protocol):
+    def corrupt(self, key: Array, tokens: Array, steps: int) -> Array:
+        """One run of the forward process as (steps + 1, length), from `tokens` to pure noise."""
 
 
 def cross_entropy(logits: Array, tokens: Array) -> Array:

@@ -45,9 +45,14 @@ class UniformDiffusion:
             losses = bound + self.config.cross_entropy_weight * losses
         return losses.mean(axis=-1)
 
+    def corrupt(self, key: Array, tokens: Array, steps: int) -> Array:
+        rows, keeps = [tokens], self.alpha_bars[self._times(steps)[::-1]]
+        for k, keep in enumerate(keeps[1:] / keeps[:-1]):
+            rows.append(d3pm.add_noise(jax.random.fold_in(key, k), self._one_hot(rows[-1]), keep))
+        return jnp.stack(rows)
+
     def sample(self, decoder: Decoder, key: Array, sampling: Sampling) -> Trace:
-        timesteps = self.config.timesteps
-        times = np.linspace(timesteps, 0, min(sampling.steps, timesteps) + 1).round().astype(int)
+        timesteps, times = self.config.timesteps, self._times(sampling.steps)
 
         def step(tokens: Array, inputs: tuple[Array, ...]) -> tuple[Array, Array]:
             key, time, keep_s, keep_t = inputs
@@ -63,6 +68,11 @@ class UniformDiffusion:
         keys, keeps = jax.random.split(key, len(times)), self.alpha_bars[times]
         first = jax.random.randint(keys[0], sampling.held.shape, 0, self.num_tokens)
         return run_steps(step, first, (keys[1:], times[:-1] / timesteps, keeps[1:], keeps[:-1]))
+
+    def _times(self, steps: int) -> np.ndarray:
+        """Evenly spaced, from T down to 0."""
+        timesteps = self.config.timesteps
+        return np.linspace(timesteps, 0, min(steps, timesteps) + 1).round().astype(int)
 
     def _one_hot(self, tokens: Array) -> Array:
         return jax.nn.one_hot(tokens, self.num_tokens)

@@ -195,8 +195,8 @@ class Editor:
             return Factor("", bracket, _POWERS.draw(self.rng))
         if function == "exp":
             if chance < 0.15:
-                bracket = Factor("", (constant(1.0, self.count), *inner), 2.0)
-                inner = (self._new_constant()._replace(factors=(bracket,)),)
+                bell = Factor("", (constant(1.0, self.count), *inner), 2.0)
+                inner = (self._new_constant()._replace(factors=(bell,)),)
             return Factor("exp", inner)
         if chance < 0.25:
             inner = (*inner, self._new_constant())

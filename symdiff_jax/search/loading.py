@@ -16,7 +16,7 @@ PRIOR = "prior"
 
 
 class Loader:
-    """On a machine's first run, a second process compiles the model while this one does the fitter."""
+    """On a machine's first run, another process compiles the model while this does the fitter."""
 
     def __init__(self, checkpoint: str, banned: Sequence[str]) -> None:
         self.path, self.banned = checkpoint != PRIOR and find_checkpoint(checkpoint), banned
