@@ -59,7 +59,7 @@ def main(flags: FlagValues) -> None:
     )
     marks = []
     for name, model in zip(names, models, strict=True):
-        sampler = model and Sampler(model, flags.steps, flags.temperature, flags.grammar)
+        sampler = Sampler(model, flags.steps, flags.temperature, flags.grammar) if model else None
         marks.append(
             exam.mark(
                 Solver(sampler, flags.candidates, flags.refine_rounds, flags.fitter, flags.seed)

@@ -8,6 +8,7 @@ import dataclasses
 import json
 import sys
 import time
+from pathlib import Path
 
 from absl.flags import FlagValues
 
@@ -39,9 +40,11 @@ COMMAND.flag("save", "", "Write the model to this file, for symdiff_jax.predict.
 def main(flags: FlagValues, path: str) -> None:
     started = time.monotonic()
     shared = (field.name for field in dataclasses.fields(Options) if field.name in flags)
-    options = Options(**{name: flags[name].value for name in shared})
+    options = Options(**{name: getattr(flags, name) for name in shared})
     for output in filter(None, (flags.save, flags.plot)):
         check_output(output, [path, options.checkpoint])
+    if flags.save and Path(flags.save).resolve() == Path(flags.plot).resolve():
+        raise InputError(f"cannot write two outputs to {flags.save}")
     if flags.plot:
         from symdiff_jax.plotting.style import check_image_path
 
@@ -53,9 +56,8 @@ def main(flags: FlagValues, path: str) -> None:
     from symdiff_jax.tables.table import listed, read_table
 
     table = read_table(path)
-    only_formula = options.template if options.template and "?" not in options.template else None
     x, y, sigma, features, target, lines, remarks = choose(
-        table, flags.target, flags.features, flags.sigma, only_formula
+        table, flags.target, flags.features, flags.sigma, options.template
     )
     for remark in remarks:
         note(remark)

@@ -169,7 +169,7 @@ class SymbolicDiffusionRegressor(RegressorMixin, BaseEstimator):
         )
         if points is None:
             raise InputError("a saved model holds no data: call plot(X, y)")
-        return plot_fit(self.result_, *points, index=index)
+        return plot_fit(self.result_, points[0], points[1], index=index)
 
     def save(self, path: PathLike) -> None:
         """Writes the front as versioned JSON, which the `predict` command reads too."""

@@ -18,7 +18,7 @@ Answer = tuple[Any, dict[str, float]]
 
 def symdiff(case: Case, options: Options) -> Answer:
     """Also says when the search last improved, which is when it found what it returned."""
-    found, least, started = {}, math.inf, time.perf_counter()
+    found, least, started = dict[str, float](), math.inf, time.perf_counter()
 
     def watch(progress: Progress) -> None:
         nonlocal least

@@ -37,7 +37,7 @@ def measure(config: Config, seconds: float) -> dict[str, Any]:
     stacked = jax.tree.map(lambda array: array[None], batch)
     # The model's own arithmetic: the optimiser's does not count.
     gradient = jax.jit(jax.grad(lambda m: m.loss(jax.random.key(0), batch, train=True)[0].mean()))
-    flops = gradient.lower(sampler.model).cost_analysis()["flops"]
+    costs: Any = gradient.lower(sampler.model).cost_analysis()
 
     def train() -> Any:
         nonlocal state
@@ -57,7 +57,7 @@ def measure(config: Config, seconds: float) -> dict[str, Any]:
             size * _rate(lambda: sampler.model.batch(dataset.training(0, size)), seconds)
         ),
         "trained": round(size * steps),
-        "share_of_ceiling": round(flops * steps / ceiling, 2),
+        "share_of_ceiling": round(costs["flops"] * steps / ceiling, 2),
         "ceiling_gflops": round(ceiling / 1e9),
         "sampled": round(size * _rate(sample, seconds), 1),
         "sampling_steps": sampler.steps,

@@ -65,7 +65,7 @@ class Dataset:
 
     def training_skeletons(self) -> set[Skeleton] | None:
         """Those that training can meet, unless a grammar draws them without end."""
-        if isinstance(self.source, bivariate.BivariateSource):
+        if isinstance(self.source, bivariate.BivariateSource) and self.source.weights is not None:
             return set(itertools.compress(self.source.skeletons, self.source.weights))
         return (
             set(self.source.skeletons[2 * self.num_held_out :])

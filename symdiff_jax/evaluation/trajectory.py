@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from scipy import special
@@ -101,7 +102,7 @@ class Trajectory(Sequences):
         scores[binding] += 1e3 * written[binding]
         scores[..., ~allowed_tokens(self.vocabulary, banned=VARIABLES[len(self.x) :])[0]] = -1e9
         fitted = functools.cache(self._fit)
-        rows = jax.vmap(Grammar(self.vocabulary).best)(scores).tolist()
+        rows = jax.vmap(Grammar(self.vocabulary).best)(jnp.asarray(scores)).tolist()
         return [fitted(self.vocabulary.decode(ids)) for ids in rows]
 
     def table(self) -> pd.DataFrame:
@@ -156,14 +157,15 @@ def denoise(
     seen = (x / typical_sizes(x)[:, None], y / typical_sizes(y)) if general else (x, y)
     trace = model.sample(
         Sampler(model).encode(Problems.single(*seen)),
-        np.uint32([seed]),
-        np.float32([temperature]),
+        np.array([seed], np.uint32),
+        np.array([temperature], np.float32),
         allowed_tokens(model.vocabulary, pattern, VARIABLES[len(x) :])[None],
         steps=steps or model.config.sampling_steps,
         grammar=grammar,
         trajectory=True,
     )
-    return Trajectory(model.vocabulary, *(np.asarray(array[0]) for array in trace), x, y)
+    (ids,), (probabilities,) = jax.device_get(trace)
+    return Trajectory(model.vocabulary, ids, probabilities, x, y)
 
 
 def add_noise(
@@ -173,7 +175,7 @@ def add_noise(
     model = checkpoint if isinstance(checkpoint, Model) else load_model(checkpoint)
     if not isinstance(process := model.process, Diffusion):
         raise InputError("only a diffusion model has a forward process")
-    clean = jax.numpy.array(model.vocabulary.encode(_tokens(model, skeleton)))
+    clean = jnp.array(model.vocabulary.encode(_tokens(model, skeleton)))
     return Sequences(
         model.vocabulary, np.asarray(process.corrupt(jax.random.key(seed), clean, steps))
     )

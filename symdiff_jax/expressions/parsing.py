@@ -55,7 +55,7 @@ def parse(
         if (depth := depth + 1) > MAX_DEPTH:
             raise InputError(f"a formula may nest at most {MAX_DEPTH} operations")
         match node:
-            case ast.Constant(bool()):
+            case ast.Constant(bool() | math.inf) | ast.UnaryOp(_, ast.Constant(bool() | math.inf)):
                 pass
             case ast.BinOp(base, ast.Pow(), ast.Constant(int(digit))) if str(digit) in DIGITS:
                 return (*visit(base, depth), str(digit), "**")

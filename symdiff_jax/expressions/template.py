@@ -59,6 +59,12 @@ def columns_named(text: str, columns: Sequence[str]) -> list[str]:
     return [column for column in columns if column in words]
 
 
+def may_use_any_column(text: str) -> bool:
+    """Whether a template has a hole that lists no columns."""
+    holes = (match for match in _WORD.finditer(text[:MAX_CHARACTERS]) if match[4] == HOLE)
+    return any(not text[hole.end() :].lstrip().startswith("(") for hole in holes)
+
+
 def parse_template(
     text: str,
     columns: Sequence[str],
@@ -98,7 +104,7 @@ def parse_template(
                 return (HOLE,)
             case ast.Name(key) if key in words:
                 return constant(math.pi if words[key] == "pi" else words[key])
-            case ast.Call(ast.Name(key), arguments, []) if words.get(key) == HOLE:
+            case ast.Call(ast.Name(key), [*arguments], []) if words.get(key) == HOLE and arguments:
                 holes.append(tuple(map(variable, arguments)))
                 return (HOLE,)
             case ast.Call(ast.Name(key)) if key in words:

@@ -24,6 +24,8 @@ _LATEX_ESCAPES = {c: "\\" + c for c in "#$%&_{}"} | {
     "\\": r"\backslash ",
     "^": r"\wedge ",
     "~": r"\sim ",
+    "<": "{<}",
+    ">": "{>}",
     " ": r"\ ",
 }
 

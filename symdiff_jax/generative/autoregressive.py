@@ -30,7 +30,7 @@ class Autoregression:
             weights = jnp.where(sampling.allowed, 0.0, FORBIDDEN)
             can_finish = grammar.outlooks(weights) > FORBIDDEN / 2
 
-        def step(carry: Any, inputs: tuple[Array, Array]) -> tuple[Any, tuple[Array, Array]]:
+        def step(carry: Any, inputs: tuple[Array, Array]) -> tuple[Any, Any]:
             (previous, state, caches), (position, noise) = carry, inputs
             (logits,), _, caches = decoder(previous[None], caches=caches, start=position)
             allowed = sampling.allowed[position]

@@ -54,7 +54,9 @@ class MaskedDiffusion:
             entropy = jax.scipy.special.entr(jax.nn.softmax(logits)).sum(axis=-1)
             doubt = jnp.sqrt(entropy + 1e-4) * hidden
             surer = ((entropy < entropy[:, None]) * doubt).sum(axis=-1)
-            reveal = hidden & (surer * (steps - index) <= doubt.sum())
+            # It leaves one for each later step if it can, so as many steps as positions are exact.
+            spared = _ranks(jnp.where(hidden, -entropy, jnp.inf)) < steps - index - 1
+            reveal = hidden & ((surer * (steps - index) <= doubt.sum()) & ~spared | (surer == 0))
             scores = jnp.where(reveal[:, None], sampling.scores(key, logits), 0.0)
             clean = sampling.choose(scores, allowed)
             return jnp.where(reveal, clean, tokens), logits

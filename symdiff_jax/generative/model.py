@@ -23,7 +23,7 @@ from symdiff_jax.networks.network import Context, Network
 from symdiff_jax.networks.transformer import Decoded
 
 Variables = dict[str, Any]
-NOISES = {"uniform": UniformDiffusion, "masked": MaskedDiffusion}
+NOISES: dict[str, Any] = {"uniform": UniformDiffusion, "masked": MaskedDiffusion}
 _COEFFICIENT_WEIGHT = 0.4
 
 
@@ -40,9 +40,12 @@ class Model:
     def create(cls, config: Config, vocabulary: Vocabulary, problems: Problems) -> "Model":
         """Fresh weights. `problems` fix the statistics by which inputs are scaled."""
         blank = cls(config, vocabulary, {})
-        network, key = Network(config, vocabulary), jax.random.key(config.seed)
-        initialise = jax.jit(functools.partial(network.init, method=blank._losses, train=False))
-        return cls(config, vocabulary, initialise(key, key, blank.batch(problems)))
+        return cls(config, vocabulary, blank._first_variables(blank.batch(problems)))
+
+    @jax.jit
+    def _first_variables(self, batch: dict[str, Any]) -> Any:
+        network, key = Network(self.config, self.vocabulary), jax.random.key(self.config.seed)
+        return network.init(key, key, batch, method=self._losses, train=False)
 
     @property
     def process(self) -> Process:
@@ -66,7 +69,7 @@ class Model:
         batch = {"features": self.features(problems), "tokens": tokens.astype(np.int32)}
         return batch | constant_classes(problems) if self.predicts_constants else batch
 
-    def loss(self, key: Array, batch: dict[str, Any], train: bool) -> tuple[Array, Variables]:
+    def loss(self, key: Array, batch: dict[str, Any], train: bool) -> Any:
         """The loss of each problem, and the updated BatchNorm statistics."""
         noise_key, dropout_key = jax.random.split(key)
         return Network(self.config, self.vocabulary).apply(

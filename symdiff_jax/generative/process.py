@@ -90,9 +90,9 @@ def run_steps(
 ) -> Trace:
     """Scans `step(tokens, input) -> (tokens, logits)`, and keeps what each step made."""
 
-    def keep(tokens: Array, step_input: Any) -> tuple[Array, tuple[Array, Array]]:
+    def keep(tokens: Array, step_input: Any) -> tuple[Array, Any]:
         tokens, logits = step(tokens, step_input)
-        return tokens, (tokens, jax.nn.softmax(logits))
+        return tokens, Trace(tokens, jax.nn.softmax(logits))
 
-    _, (tokens, probabilities) = jax.lax.scan(keep, first, inputs)
-    return Trace(jnp.concatenate([first[None], tokens]), probabilities)
+    steps: Trace = jax.lax.scan(keep, first, inputs)[1]
+    return steps._replace(tokens=jnp.concatenate([first[None], steps.tokens]))

@@ -65,5 +65,6 @@ class Network(nn.Module):
 
     def constants(self, states: Array, places: Array, context: Context) -> tuple[Array, Array]:
         """`ConstantHead`'s logits for the leaves at `places`, from the transformer's states."""
+        assert context.variables is not None
         leaves = nn.one_hot(places, states.shape[-2]) @ states
         return self.constant_head(leaves, context.variables)

@@ -126,7 +126,7 @@ def _draw_tokens(panel: Axes, sequences: Sequences, until: float = np.inf) -> No
         size = 8 if len(token) < 4 else 5
         panel.text(place, row, token, ha="center", va="center", color=colour, fontsize=size)
     panel.set_yticks(range(len(steps)), steps, fontsize=8)
-    panel.set_xticks(range(0, width, 2), range(1, width + 1, 2), fontsize=8)
+    panel.set_xticks(range(0, width, 2), map(str, range(1, width + 1, 2)), fontsize=8)
     panel.set(xlabel="position", ylabel="step")
 
 
@@ -152,5 +152,7 @@ def _draw_guess(panel: Axes, trajectory: Trajectory, step: int) -> None:
     else:  # A point that fits vanishes into the map, but for its outline.
         colours = {"cmap": "viridis", "vmin": low, "vmax": high}
         panel.pcolormesh(*axes, values, **colours)
-        panel.scatter(*x[used], c=y, s=22, edgecolors="white", linewidths=0.5, **colours)
+        panel.scatter(
+            x[used[0]], x[used[1]], c=y, s=22, edgecolors="white", linewidths=0.5, **colours
+        )
         panel.set(xlabel=f"x{used[0] + 1}", ylabel=f"x{used[1] + 1}")

@@ -10,7 +10,12 @@ import numpy as np
 
 from symdiff_jax.compiled import NUM_CORES
 from symdiff_jax.errors import InputError
-from symdiff_jax.expressions.template import Template, columns_named, parse_template
+from symdiff_jax.expressions.template import (
+    Template,
+    columns_named,
+    may_use_any_column,
+    parse_template,
+)
 from symdiff_jax.fitting.formula import Formula
 from symdiff_jax.fitting.likelihood import Data
 from symdiff_jax.fitting.result import Result
@@ -66,7 +71,7 @@ def find_law(
     limits, threads = Limits.of(options.operators, options.max_size), options.threads or NUM_CORES
     text = options.template or options.guess or ""
     named = [features.index(name) for name in columns_named(text, features)]
-    only_named = bool(options.template) and "?" not in text
+    only_named = bool(options.template) and not may_use_any_column(text)
     rows, ordered = arrange(table, y, named, only_named, options.seed)
     kept = sorted(ordered)
     columns = [features[k] for k in kept]
@@ -80,6 +85,7 @@ def find_law(
             raise InputError(
                 f"the template names {target}, which is the target: write only the right-hand side"
             )
+        limits.check(template.skeleton)
     if not options.template or template.is_open:
         template, variables = (
             Template.open(len(kept)),
@@ -158,7 +164,8 @@ def _front(
         if formula and (limits.max_size == math.inf or formula.size <= limits.max_size):
             found.append((formula, entry))
     if not found:
-        raise InputError("no formula that is finite on every row was found within the given limits")
+        within = " within operators and max_size" * limits.bind
+        raise InputError(f"no formula that is finite on every row was found{within}")
     (chosen, entry), front = found[0], list[Formula]()
     for formula, other in sorted(found, key=lambda pair: (pair[0].size, pair[1].loss)):
         smaller = formula.size < chosen.size and formula.r2 < chosen.r2

@@ -1,12 +1,14 @@
 """The user's limits on formulas: which operators they may hold, and how large they may be."""
 
 import dataclasses
+import itertools
 import math
 import re
 from collections.abc import Iterable
 
 from symdiff_jax.errors import InputError
 from symdiff_jax.expressions.operators import OPERATORS
+from symdiff_jax.expressions.postfix import DIGITS, Skeleton
 from symdiff_jax.expressions.template import FUNCTIONS
 from symdiff_jax.expressions.terms import Sum, walk
 
@@ -44,6 +46,12 @@ class Limits:
     @property
     def bind(self) -> bool:
         return self != Limits()
+
+    def check(self, template: Skeleton) -> None:
+        """Refuses a template that could only give formulas beyond the limits."""
+        for before, token in itertools.pairwise(template):
+            if token in self.banned and not (token == "**" and before in DIGITS):
+                raise InputError(f"the template uses {token}, which is not among the operators")
 
     def allow_exponent(self, exponent: float) -> bool:
         """Whole powers are products, so they need no `**`."""

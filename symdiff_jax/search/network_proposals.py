@@ -30,7 +30,7 @@ def ready_model(path: Path) -> Model:
 
 @functools.lru_cache(maxsize=4)
 def _ready_model(path: Path, modified: float) -> Model:
-    if not jax.config.jax_compilation_cache_dir:
+    if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str(CACHE_DIR / "jax"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
     model, rng = load_model(path), np.random.default_rng(0)

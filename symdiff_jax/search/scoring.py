@@ -107,7 +107,7 @@ class Scorer:
         levels, state, entries = (
             [_OUTLINE_ROWS],
             Snapped(fit.constants, layout.owners, fit.loss),
-            [],
+            list[Entry](),
         )
         if rows <= _OUTLINE_ROWS:
             levels = [rows]

@@ -234,22 +234,24 @@ def _most(rows: list[list[str]], test: Callable[..., bool]) -> bool:
 
 def _header(rows: list[list[str]], width: int) -> list[str]:
     """The last line that can name the columns. A line of units below the names joins them."""
-    named = [row for row in rows if len(row) >= width - 1 and 2 * sum(map(bool, row)) >= width]
-    named = [
-        row
-        for row in named
-        if sum(map(bool, row)) > 1 or width == 1 or (len(row) == 2 and not row[0])
-    ]
-    if not named:
+
+    def can_name(row: list[str]) -> bool:
+        filled, after_index = sum(map(bool, row)), len(row) == 2 and not row[0]
+        return (
+            len(row) >= width - 1
+            and 2 * filled >= width
+            and (filled > 1 or width == 1 or after_index)
+        )
+
+    rows = [row for row in rows if any(row)]
+    header = next(filter(can_name, reversed(rows)), [])
+    if not header:
         return []
-    header = named[-1]
-    if (
-        len(named) > 1
-        and len(named[-2]) == len(header)
-        and all(_UNIT.fullmatch(cell[:30]) for cell in header if cell)
-    ):
-        pairs = zip(named[-2], header, strict=True)
-        header = [f"{name} ({unit.strip('()[]')})" if unit else name for name, unit in pairs]
+    if len(rows) > 1 and can_name(rows[-2]) and len(rows[-2]) == len(rows[-1]):
+        names, units = rows[-2:]
+        if all(_UNIT.fullmatch(unit[:30]) for unit in units if unit):
+            pairs = zip(names, units, strict=True)
+            header = [f"{name} ({unit.strip('()[]')})" if unit else name for name, unit in pairs]
     while len(header) > width and not header[-1]:
         header = header[:-1]
     return [""] * (width - len(header)) + header  # R leaves out the name of the row labels.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from symdiff_jax.errors import InputError
-from symdiff_jax.expressions.template import columns_named
+from symdiff_jax.expressions.template import columns_named, may_use_any_column
 from symdiff_jax.tables.table import Table, listed
 
 
@@ -21,9 +21,9 @@ class Chosen(NamedTuple):
 
 
 def choose(
-    table: Table, target: str = "", features: str = "", sigma: str = "", formula: str | None = None
+    table: Table, target: str = "", features: str = "", sigma: str = "", template: str | None = None
 ) -> Chosen:
-    """Empty names take their defaults. The default inputs of a `formula` are those it names."""
+    """Empty names take their defaults. The default inputs of a `template` are those it names."""
     errors = [table.find(sigma)] if sigma else []
     inputs = [table.find(name) for name in _split(features, table)]
     unclaimed = [name for name in table.columns if name not in (*errors, *inputs)]
@@ -35,8 +35,8 @@ def choose(
     inputs = list(dict.fromkeys(inputs)) or [name for name in unclaimed if name != target]
     if not inputs:
         raise InputError(f"the table has no numeric column besides the target, {target!r}")
-    if formula and not features:
-        inputs = columns_named(formula, inputs) or inputs
+    if template and not (features or may_use_any_column(template)):
+        inputs = columns_named(template, inputs) or inputs
 
     values, remarks = table.values([*inputs, target, *errors]), list(table.remarks)
     whole = np.isfinite(values).all(axis=1)

@@ -77,8 +77,8 @@ def train(
             rates = [
                 learning_rate(config, steps.start + k, progress.halvings) for k in range(stack)
             ]
-            batches, rates = devices.shard_steps(batches), np.float32(rates)
-            state, loss = train_steps(state, batches, rates, steps.start, steps.stop)
+            batches = devices.shard_steps(batches)
+            state, loss = train_steps(state, batches, np.array(rates), steps.start, steps.stop)
             # The host reads only the dispatch before this one, so the devices never run dry.
             stopping, overdue = jax.device_get(requests)
             now, progress.step = time.monotonic(), steps.stop
@@ -87,7 +87,7 @@ def train(
             )
             epoch_ended = progress.step % epoch_steps == 0
             saving = stopping or overdue or epoch_ended or progress.step >= max_steps
-            meter.add(loss, len(steps), float(rates[len(steps) - 1]), flush=saving)
+            meter.add(loss, len(steps), rates[len(steps) - 1], flush=saving)
             if saving:
                 validation_loss = _finite(_validate(state.model, validation), progress)
                 if epoch_ended:

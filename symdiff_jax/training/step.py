@@ -21,7 +21,7 @@ class TrainState(NamedTuple):
 
     @classmethod
     def create(cls, model: Model) -> "TrainState":
-        return cls(model, jax.jit(_optimizer(model.config).init)(model.variables["params"]))
+        return cls(model, _first_optimizer_state(model))
 
 
 def learning_rate(config: Config, step: int, halvings: int) -> float:
@@ -70,6 +70,11 @@ def _update(state: TrainState, batch: Any, step: Array, rate: Array) -> tuple[Tr
 def validation_step(model: Model, batch: Any, index: int) -> Array:
     """The summed loss of a batch, under the same noise every time."""
     return jnp.sum(model.loss(jax.random.key(index), batch, train=False)[0])
+
+
+@jax.jit
+def _first_optimizer_state(model: Model) -> Any:
+    return _optimizer(model.config).init(model.variables["params"])
 
 
 def _optimizer(config: Config) -> optax.GradientTransformation:

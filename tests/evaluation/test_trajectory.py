@@ -20,7 +20,7 @@ def test_a_trajectory_ends_in_its_sample(name):
     assert path.valid[-1] and not path.valid[0]
     assert path.guesses[-1].skeleton == path.vocabulary.decode(path.ids[-1]) == tuple(WAVE.split())
     assert path.table().r2.iloc[-1] == pytest.approx(1)
-    assert 0 <= np.nanmin(path.entropy) and np.nanmax(path.entropy) <= np.log(len(path.vocabulary))
+    assert np.nanmin(path.entropy) >= 0 and np.nanmax(path.entropy) <= np.log(len(path.vocabulary))
     for column, step in zip(path.ids.T, path.settled, strict=True):
         assert (column[step:] == column[-1]).all() and (step == 0 or column[step - 1] != column[-1])
 

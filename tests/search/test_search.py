@@ -1,0 +1,210 @@
+import time
+
+import numpy as np
+import pytest
+import sympy
+
+from symdiff_jax.errors import InputError
+from symdiff_jax.search.finding import find_law
+from symdiff_jax.search.options import Options
+
+a, b, c = SYMBOLS = sympy.symbols("a b c")
+
+
+def search(x, y, **options):
+    x = np.reshape(x, (len(y), -1))
+    names = [*"abc", *(f"v{k}" for k in range(x.shape[1]))][: x.shape[1]]
+    return find_law(x, y, names, options=Options(**{"max_candidates": 1500} | options))
+
+
+def law(x, y, **options):
+    return search(x, y, **options).formula().sympy()
+
+
+def values(expression, x):
+    return sympy.lambdify(SYMBOLS, expression)(*x.T)
+
+
+def shape(expression):
+    """The expression with 1 for every fitted number."""
+    return expression.subs({number: 1 for number in expression.atoms(sympy.Float)})
+
+
+@pytest.fixture
+def x(rng):
+    return rng.uniform(1, 4, (300, 3))
+
+
+@pytest.mark.parametrize(
+    "truth",
+    [
+        2 * sympy.pi * sympy.sqrt(a) / sympy.sqrt(b),
+        a * b / (b + c),
+        a * sympy.exp(-b / c),
+        a + b * sympy.sin(c),
+    ],
+    ids=str,
+)
+def test_exact_laws_come_back_exactly_and_the_search_stops_early(truth, x):
+    result = search(x, values(truth, x), max_candidates=None)
+    assert sympy.simplify(result.formula().sympy() - truth) == 0
+    assert result.candidates < 3000
+
+
+def test_the_search_also_works_with_no_network(x):
+    assert law(x, values(a * b + c, x), checkpoint="prior") == a * b + c
+
+
+@pytest.mark.parametrize("proportional", [False, True])
+def test_noise_leaves_no_extra_term_and_a_real_exponent_unsnapped(proportional, x, rng):
+    y = 3.7 * x[:, 0] ** 2.62 / x[:, 1]
+    found = search(x, y + 0.02 * (y if proportional else y.std()) * rng.normal(size=300)).formula()
+    assert shape(found.sympy()) == a / b
+    assert [constant.value for constant in found.constants] == pytest.approx([3.7, 2.62], rel=0.02)
+    assert (found.uncertainty.knee < np.inf) == proportional
+
+
+def test_pure_noise_gives_a_constant(x, rng):
+    assert law(x, rng.normal(5, 1, 300)).is_number
+
+
+def test_the_seed_fixes_the_answer_whatever_the_threads(x, rng):
+    y = np.sin(x[:, 0] * x[:, 1]) + rng.normal(0, 0.3, 300)
+    one, three = (search(x, y, threads=n, max_candidates=400).summary() for n in (1, 3))
+    assert one == three and one["candidates"] == 400
+
+
+def test_the_front_trades_size_for_error(x, rng):
+    front = search(x, values(a * b + sympy.exp(c), x) + rng.normal(0, 0.1, 300)).front
+    assert len(front) > 2
+    assert (np.diff([(formula.size, formula.r2) for formula in front], axis=0) > 0).all()
+
+
+def test_units_and_order_do_not_change_the_law(x, rng):
+    y = values(a / (1 + b * c), x) * rng.normal(1, 0.01, 300)
+    rows, units = rng.permutation(300), np.array([1e-9, 3600, 1])
+    plain = search(x, y).formula()
+    other = search((x * units)[rows, ::-1], 1e5 * y[rows]).formula()
+    np.testing.assert_allclose(
+        other.predict((x * units).T[::-1]), 1e5 * plain.predict(x.T), rtol=0.01
+    )
+    assert shape(plain.sympy()) == shape(other.sympy()).subs({a: c, c: a}, simultaneous=True)
+
+
+def test_wide_tables_keep_columns_that_matter_only_jointly_or_non_linearly(rng):
+    x = rng.uniform(-2, 2, (600, 40))
+    assert str(law(x, x[:, 13] * x[:, 33] + x[:, 1] ** 2)) == "b**2 + v10*v30"
+
+
+def test_a_long_table_is_finished_on_all_its_rows(rng):
+    x = rng.uniform(1, 4, 50_000)
+    y = 1.37 * x + rng.normal(0, 0.1, len(x))
+    (slope,) = search(x, y).formula().constants
+    assert slope.value == pytest.approx(x @ y / (x @ x), rel=1e-9)
+
+
+def test_no_pole_hides_between_the_rows(rng):
+    x = np.sort(rng.uniform(1, 10, 12))
+    y = (
+        np.sqrt(x)
+        + rng.normal(0, 0.01, 12)
+        + 0.4 * (np.arange(12) == 5)
+        - 0.4 * (np.arange(12) == 6)
+    )
+    assert (
+        np.abs(search(x, y).formula().predict(np.linspace(x[0], x[-1], 200_000)[None])).max() < 20
+    )
+
+
+@pytest.mark.parametrize("operators", ["+,*", "*,/,sqrt", "+,*,/,cos"])
+def test_operators_and_max_size_bind_the_whole_front(operators, x):
+    y = values(sympy.exp(a) / b**1.3, x)
+    for formula in search(x, y, operators=operators, max_size=12, max_candidates=500).front:
+        expression = formula.sympy()
+        assert formula.size <= 12
+        assert all(f.func.__name__ in operators for f in expression.atoms(sympy.Function))
+        assert "+" in operators or not expression.has(sympy.Add)
+        for exponent in (power.exp for power in expression.atoms(sympy.Pow)):
+            assert (exponent * (2 if "sqrt" in operators else 1)).is_integer
+            assert exponent > 0 or "/" in operators
+
+
+def test_a_guess_joins_the_search(x):
+    truth = sympy.tanh(a - b) * sympy.cos(7 * c) + sympy.log(a + c**2)
+    guess = "tanh(1.1*a - b)*cos(6.9*c) + log(a + 0.8*c^2)"
+    assert search(x, values(truth, x), guess=guess, max_candidates=30).formula().r2 > 1 - 1e-15
+    with pytest.raises(InputError, match="k is neither"):
+        search(x, x[:, 0], guess="k*a")
+
+
+def test_ctrl_c_returns_the_best_so_far(x):
+    def interrupt(progress):
+        raise KeyboardInterrupt
+
+    result = find_law(x, np.sin(x.prod(axis=1)), "abc", on_progress=interrupt)
+    assert result.candidates < 20 and np.isfinite(result.formula().r2)
+
+
+def test_a_time_limit_replaces_the_budget(x, rng, monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+
+    def tick(progress):
+        clock[0] += 1
+
+    find_law(x, rng.normal(size=300), "abc", options=Options(time_limit=5), on_progress=tick)
+    assert clock[0] == 5
+
+
+@pytest.mark.parametrize("rows", [1, 2, 3])
+def test_very_few_rows_get_a_formula_with_fewer_constants(rows, rng):
+    formula = search(*rng.uniform(1, 2, (2, rows)), max_candidates=200).formula()
+    assert len(formula.constants) <= max(rows - 1, 1) and np.isfinite(formula.rss)
+
+
+AWKWARD = {
+    "constant target": lambda x: (x, np.full(len(x), 2.0), 2),
+    "zero target": lambda x: (x, np.zeros(len(x)), 0),
+    "constant column": lambda x: (x * [0, 1, 1] + [7, 0, 0], x[:, 1] ** 2, b**2),
+    "duplicate column": lambda x: (x[:, [0, 0, 1]], x[:, 0] / x[:, 1], a / c),
+    "duplicate rows": lambda x: (np.tile(x[:9], (30, 1)), np.tile(x[:9, 0] ** 3, 30), a**3),
+    "more columns than rows": lambda x: (
+        x.reshape(-1, 30)[:12],
+        1 / x.reshape(-1, 30)[:12, 1],
+        1 / b,
+    ),
+    "zeros": lambda x: (
+        np.floor(x) - 1,
+        np.sqrt(np.floor(x[:, 0]) - 1) * (np.floor(x[:, 1]) - 1),
+        sympy.sqrt(a) * b,
+    ),
+    "sign changes": lambda x: (x - 2, (x[:, 0] - 2) ** 3 / (x[:, 1] - 2), a**3 / b),
+    "negative": lambda x: (-x, x[:, 0] ** 2 * -x[:, 1], a**2 * b),
+    "booleans": lambda x: (
+        np.where([1, 0, 0], x > 2, x),
+        (x[:, 0] > 2) * x[:, 1] + x[:, 2],
+        a * b + c,
+    ),
+    "huge": lambda x: (x * 1e300, x[:, 0] * 1e300, a),
+    "tiny": lambda x: (x * 1e-300, x[:, 0] / x[:, 1], a / b),
+}
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_awkward_data(name, x):
+    x, y, truth = AWKWARD[name](x)
+    assert sympy.nsimplify(law(x, y), tolerance=1e-9, rational=True) == truth
+
+
+@pytest.mark.parametrize(("first", "span"), [(1950, 70), (1.7e9, 3600)])
+def test_years_and_timestamps(first, span):
+    t = np.linspace(first, first + span, 80)
+    formula = search(t, 5 * np.exp(-3 * (t - first) / span) + 1).formula()
+    assert formula.predict(np.array([[first + 2.0 * span]])) == pytest.approx(5 * np.exp(-6) + 1)
+
+
+def test_a_few_gross_outliers_are_left_out(x, rng):
+    y = x[:, 0] ** 2 / x[:, 1] + rng.normal(0, 0.02, 300)
+    y[[5, 70, 200]] = 900, -50, 60
+    result = search(x, y)
+    assert result.outliers == (5, 70, 200) and shape(result.formula().sympy()) == a**2 / b
