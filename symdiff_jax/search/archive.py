@@ -22,10 +22,18 @@ class Archive:
         self._ranks = np.empty(0)
         self._twins: dict[tuple[float, float], float] = {}
         self._bars: dict[int, float] = {}
+        self._least_knee = 0.0
+
+    def additive_only(self) -> "Archive":
+        """An archive of the entries with additive noise, which admits no others."""
+        archive = Archive()
+        archive._least_knee = math.inf
+        archive.add(self.entries)
+        return archive
 
     def add(self, entries: list[Entry]) -> None:
         rows = []
-        for entry in entries:
+        for entry in (entry for entry in entries if entry.noise.data.knee >= self._least_knee):
             # An equal error marks the same function, which is worth keeping only if it got shorter.
             key, size = (entry.noise.data.knee, round(entry.error, 4)), entry.complexity.total
             if size < self._twins.get(key, math.inf) and entry.nats < math.inf:
@@ -51,7 +59,10 @@ class Archive:
         """The error that a candidate of this many tokens must beat to be worth a closer look."""
         if length not in self._bars:
             errors = np.sort(self._table[self._table[:, 3] <= length, 0])
-            self._bars[length] = errors[_RIVALS] + _MARGIN if len(errors) > _RIVALS else math.inf
+            self._bars[length] = math.inf
+            if len(errors) > _RIVALS:  # Where noise makes all errors alike, less counts as near.
+                spread = errors[_RIVALS] - errors[0]
+                self._bars[length] = errors[_RIVALS] + min(_MARGIN, _MARGIN / 5 + 2 * spread)
         return self._bars[length]
 
     def draw(self, rng: np.random.Generator, count: int) -> list[Entry]:

@@ -1,5 +1,7 @@
 """The search: rounds of proposals, infills and edits, each fitted on all cores."""
 
+import contextlib
+import functools
 import itertools
 import random
 import time
@@ -9,8 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from symdiff_jax.expressions.postfix import is_valid
+from symdiff_jax.expressions.terms import Sum
 from symdiff_jax.search.archive import Archive
 from symdiff_jax.search.edits import Editor, reductions
+from symdiff_jax.search.growth import Grower
 from symdiff_jax.search.pieces import Guesses, Piece
 from symdiff_jax.search.proposals import ROUND, Proposer
 from symdiff_jax.search.residuals import gross_errors, look_like_noise, residuals_of
@@ -18,156 +22,197 @@ from symdiff_jax.search.scoring import Candidate, Entry, Scorer
 from symdiff_jax.search.targets import hole_target
 from symdiff_jax.search.task import Noise
 
-# The kinds of round: propose, rewrite a part, and edit.
-_OPENING, _CYCLE = "ppepreep", "reeep"
+# The kinds of round: propose, rewrite a part, edit, and grow a term.
+_OPENING, _CYCLE = "ppepregep", "reegep"
+_GROWN_PARENTS = 6
 _LONGEST = 28  # Tokens in the holes.
 _COMPACT = 45  # An exact formula this simple needs no search for a simpler one.
 # Idle candidates to wait for each nat of the best formula, if it is exact and if it leaves noise.
 _EXACT_PATIENCE, _NOISY_PATIENCE = 20, 120
+_LOOK_AHEAD_FROM = 400  # From this many candidates on, a round is made while the last is fitted.
+_WEAK = 0.2  # A formula that leaves more than this unexplained is a trend, not a law.
 
 
 class Engine:
     """Every random choice is made on one thread, so the threads that fit cannot change the result.
+
+    Args:
+        make_proposer: Called only if the seeds leave something to explain.
 
     Attributes:
         deadline: The `time.monotonic()` at which to stop.
         fitted: How many candidates have been fitted.
     """
 
-    def __init__(self, scorer: Scorer, seed: int, deadline: float = np.inf) -> None:
+    def __init__(
+        self,
+        scorer: Scorer,
+        make_proposer: Callable[[random.Random, Guesses], Proposer],
+        seed: int,
+        deadline: float = np.inf,
+    ) -> None:
         self.scorer, self.task, self.deadline = scorer, scorer.task, deadline
         self.rng = random.Random(seed)
         self.guesses = Guesses(np.random.default_rng(seed), self.task.num_variables)
         self.editor = Editor(self.rng, self.task.signed.tolist(), scorer.limits.banned)
+        self.grower = Grower(scorer, self.rng)
         self.archive, self.noises = Archive(), self.task.noises()
         self.fitted = self._improved_at = 0
+        self._proposer = functools.cache(lambda: make_proposer(self.rng, self.guesses))
+        self._kinds = enumerate(itertools.chain(_OPENING, itertools.cycle(_CYCLE)))
+        self._round = 0
         self._tried: set[object] = set()
         self._polished: Entry | None = None
         self._structured: Entry | None = None
 
     def run(
-        self,
-        seeds: Sequence[Candidate],
-        make_proposer: Callable[[random.Random, Guesses], Proposer],
-        max_candidates: float,
-        threads: int,
+        self, seeds: Sequence[Candidate], max_candidates: float, threads: int
     ) -> Iterator[None]:
-        """Searches until a budget ends or nothing is left to explain, and yields after each round.
-
-        The proposer is made only if the seeds leave something to explain.
-        """
+        """Searches until a budget ends or nothing is left to explain. Yields after each round."""
+        fresh: list[Candidate] | None = list(filter(self._is_new, seeds))
+        empty_rounds = 0
         with ThreadPoolExecutor(threads) as pool:
-            empty_rounds = 0
-            for candidates in self._rounds(seeds, make_proposer):
-                fresh = [
-                    candidate
-                    for candidate in candidates
-                    if self._is_new(candidate, candidates is seeds)
-                ]
+            while fresh is not None and empty_rounds <= 20:
+                fresh = fresh[: int(min(max_candidates - self.fitted, len(fresh)))]
                 empty_rounds = 0 if fresh else empty_rounds + 1
-                self._fit(
-                    fresh[: int(min(max_candidates - self.fitted, len(fresh)))], pool, threads
-                )
+                with self._fitting(fresh, pool, threads):
+                    upcoming = self._next_round() if self.fitted >= _LOOK_AHEAD_FROM else None
                 yield
-                if (
-                    self.fitted >= max_candidates
-                    or time.monotonic() > self.deadline
-                    or empty_rounds > 20
-                ):
+                if self.fitted >= max_candidates or time.monotonic() > self.deadline:
                     return
+                fresh = upcoming or self._next_round()
 
-    def _rounds(
-        self,
-        seeds: Sequence[Candidate],
-        make_proposer: Callable[[random.Random, Guesses], Proposer],
-    ) -> Iterator[Sequence[Candidate]]:
-        yield seeds
-        proposer, rng = None, self.guesses.rng
-        for number, kind in enumerate(itertools.chain(_OPENING, itertools.cycle(_CYCLE))):
-            while (best := self.archive.best) and best is not self._polished:
-                if best.complexity.total > 70 and number % 8 and not best.is_exact:
-                    break  # Large approximations replace each other too fast to be worth it.
-                self._polished = best
-                yield list(self._variants(best))
-            if not best or self._is_done(best):
-                return
-            proposer = proposer or make_proposer(self.rng, self.guesses)
-            hole = self.rng.randrange(len(best.parts))
-            if kind == "e":
-                yield [self._edited(parent) for parent in self.archive.draw(rng, ROUND)]
-            elif kind == "p":
-                pieces = proposer.propose(*hole_target(self.scorer, best, hole), ROUND)
-                yield [self._child(best, hole, piece) for piece in pieces]
-            else:
-                parents = self.archive.draw(rng, ROUND)
-                held = [Piece.of(parent.parts[hole]) for parent in parents]
-                filled = proposer.rewrite(*hole_target(self.scorer, best, hole), held)
-                yield [
-                    self._child(p, hole, piece)
-                    for p, piece in zip(parents, filled, strict=True)
-                    if piece
-                ]
+    def _next_round(self) -> list[Candidate] | None:
+        """None if the search is done."""
+        if not (best := self.archive.best):
+            return None
+        # Large approximations replace each other too fast to polish every one.
+        worthy = best.complexity.total <= 70 or best.is_exact or self._round % 8 == 0
+        if best is not self._polished and worthy:
+            self._polished, candidates = best, list(self._variants(best))
+        elif self._is_trend(best):
+            candidates = self._turn_to_least_squares()
+        elif self._is_done(best):
+            return None
+        else:
+            self._round, kind = next(self._kinds)
+            candidates = list(self._offspring(kind, best))
+        return [child for child in candidates if child.length <= _LONGEST and self._is_new(child)]
+
+    def _offspring(self, kind: str, best: Entry) -> Iterator[Candidate]:
+        hole, rng = self.rng.randrange(len(best.parts)), self.guesses.rng
+        if kind == "e":
+            yield from map(self._edited, self.archive.draw(rng, ROUND))
+        elif kind == "g":
+            for parent in (best, *self.archive.draw(rng, _GROWN_PARENTS)):
+                yield from self._grown(parent, hole)
+        elif kind == "p":
+            pieces = self._proposer().propose(*hole_target(self.scorer, best, hole), ROUND)
+            yield from (self._child(best, hole, piece) for piece in pieces)
+        else:
+            parents = self.archive.draw(rng, ROUND)
+            held = [Piece.of(parent.parts[hole]) for parent in parents]
+            filled = self._proposer().rewrite(*hole_target(self.scorer, best, hole), held)
+            pairs = zip(parents, filled, strict=True)
+            yield from (self._child(parent, hole, piece) for parent, piece in pairs if piece)
 
     def _edited(self, parent: Entry) -> Candidate:
         hole = self.rng.randrange(len(parent.parts))
         donor = self.rng.choice(self.archive.entries).parts[hole]
-        return self._child(
-            parent, hole, self.guesses.piece(self.editor.edit(parent.parts[hole], donor))
-        )
+        edited = self.editor.edit(parent.parts[hole], donor)
+        return self._child(parent, hole, self.guesses.piece(edited))
+
+    def _grown(self, parent: Entry, hole: int) -> Iterator[Candidate]:
+        formulas: list[Sum] = []
+        with contextlib.suppress(ArithmeticError):
+            formulas = self.grower.grow(parent, hole, 3)
+        children = [self._child(parent, hole, Piece.of(f), parent.noise) for f in formulas]
+        yield from children[:1]
+        yield from (child._replace(tight=True) for child in children)
 
     def _child(
         self, parent: Entry, hole: int, piece: Piece, noise: Noise | None = None
     ) -> Candidate:
         pieces = [piece if k == hole else Piece.of(part) for k, part in enumerate(parent.parts)]
-        if noise is None:
-            usual = self.rng.random() < 0.85
-            noise = (self.archive.best or parent).noise if usual else self.rng.choice(self.noises)
-        return Candidate(tuple(pieces), parent.own[None], noise)
+        if noise:
+            return Candidate(tuple(pieces), parent.own[None], noise)
+        best, late = self.archive.best or parent, self.fitted >= _LOOK_AHEAD_FROM
+        noise = best.noise if self.rng.random() < 0.85 else self.rng.choice(self.noises)
+        tight = late and best.is_scattered and self.rng.random() < 0.7
+        return Candidate(tuple(pieces), parent.own[None], noise, tight)
 
     def _variants(self, best: Entry) -> Iterator[Candidate]:
         """The best formula under each noise model, and everything one step simpler."""
-        data = self.task.data._replace(knee=best.noise.data.knee)
+        data, same = self.task.data._replace(knee=best.noise.data.knee), Piece.of(best.parts[0])
         outliers = gross_errors(data.x, residuals_of(data, self.scorer.predict(best, data.x)))
         for noise in self.noises + (self.task.noises(outliers) if outliers else []):
-            yield self._child(best, 0, Piece.of(best.parts[0]), noise)
+            if noise.data.knee == np.inf or len(self.noises) > 1:
+                yield self._child(best, 0, same, noise)
         for hole, part in enumerate(best.parts):
             for reduced in reductions(part):
-                yield self._child(best, hole, Piece.of(reduced), best.noise)
+                child = self._child(best, hole, Piece.of(reduced), best.noise)
+                yield child._replace(tight=best.is_scattered)
 
-    def _is_new(self, candidate: Candidate, any_length: bool) -> bool:
-        (pieces, _, noise), count = candidate, self.task.num_variables
-        key = noise.data.knee, noise.outliers, *(piece.identity(count) for piece in pieces)
-        if key in self._tried or not (any_length or candidate.length <= _LONGEST):
+    def _is_trend(self, best: Entry) -> bool:
+        """Whether the data are too scattered for the kind of noise to matter more than the R2."""
+        late = self.fitted >= _LOOK_AHEAD_FROM and len(self.noises) > 1
+        return late and best.unexplained > _WEAK and self._leaves_noise(best)
+
+    def _turn_to_least_squares(self) -> list[Candidate]:
+        """Starts over from the leaders, since a fit to logarithms would predict too low a mean."""
+        leaders, self.noises = self.archive.leaders(), self.noises[:1]
+        self.archive = self.archive.additive_only()
+        best, *others = (
+            self._child(entry, 0, Piece.of(entry.parts[0]), self.noises[0])._replace(tight=True)
+            for entry in leaders
+        )
+        self.archive.add(self.scorer.score(best, np.inf, np.inf))  # So that it is never empty.
+        return others
+
+    def _is_new(self, candidate: Candidate) -> bool:
+        (pieces, _, noise, tight), count = candidate, self.task.num_variables
+        key = noise.data.knee, noise.outliers, tight, *(piece.identity(count) for piece in pieces)
+        if key in self._tried:
             return False
         self._tried.add(key)
         return all(is_valid(piece.skeleton, count) for piece in pieces)
 
-    def _fit(self, candidates: Sequence[Candidate], pool: ThreadPoolExecutor, threads: int) -> None:
-        archive, queue = self.archive, iter(range(len(candidates)))
-        best_nats = archive.best.nats if archive.best else np.inf
-        bars = [archive.bar(candidate.length) for candidate in candidates]
+    @contextlib.contextmanager
+    def _fitting(
+        self, candidates: Sequence[Candidate], pool: ThreadPoolExecutor, threads: int
+    ) -> Iterator[None]:
+        """The other threads start at once, and this one joins them when the block ends."""
+        best, queue = self.archive.best, iter(range(len(candidates)))
+        best_nats = best.nats if best else np.inf
+        bars = [self.archive.bar(candidate.length) for candidate in candidates]
         results: list[list[Entry]] = [[] for _ in candidates]
 
         def work() -> None:
             with np.errstate(all="ignore"):
                 for k in queue:
-                    if time.monotonic() < self.deadline or not archive.best:
+                    if time.monotonic() < self.deadline or not best:
                         results[k] = self.scorer.score(candidates[k], bars[k], best_nats)
 
         helpers = [pool.submit(work) for _ in range(threads - 1)]
+        yield
         work()
         for helper in helpers:
             helper.result()
-        archive.add([entry for entries in results for entry in entries])
+        self.archive.add([entry for entries in results for entry in entries])
         self.fitted += len(candidates)
-        if archive.best and archive.best.nats < best_nats - 2:
+        if self.archive.best and self.archive.best.nats < best_nats - 2:
             self._improved_at = self.fitted
 
     def _is_done(self, best: Entry) -> bool:
-        idle, size, data = self.fitted - self._improved_at, best.complexity.total, best.noise.data
+        idle, size = self.fitted - self._improved_at, best.complexity.total
         if best.is_exact:
             return idle >= _EXACT_PATIENCE * (size - _COMPACT)
-        if idle < _NOISY_PATIENCE * (size + 10) or best is self._structured:
-            return False
-        self._structured = best
-        return look_like_noise(data.x, residuals_of(data, self.scorer.predict(best, data.x)))
+        return idle >= _NOISY_PATIENCE * (size + 10) and self._leaves_noise(best)
+
+    def _leaves_noise(self, best: Entry) -> bool:
+        x, data = best.noise.data.x, best.noise.data
+        if best is self._structured or not look_like_noise(
+            x, residuals_of(data, self.scorer.predict(best, x))
+        ):
+            self._structured = best
+        return best is not self._structured

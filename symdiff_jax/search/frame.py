@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from symdiff_jax.expressions.complexity import SIMPLE_EXPONENTS
 from symdiff_jax.expressions.postfix import HOLE, VARIABLES, Skeleton
 from symdiff_jax.expressions.template import Template
 from symdiff_jax.fitting.levenberg import FIXED
@@ -30,6 +31,12 @@ class Layout(NamedTuple):
     owners: np.ndarray
     rules: np.ndarray
     bounds: np.ndarray
+
+    def holding_simple_exponents(self, starts: np.ndarray) -> np.ndarray:
+        """Owners under which a fit leaves those alone on which all its starts agree."""
+        simple = np.array([value in SIMPLE_EXPONENTS for value in starts[0].tolist()], bool)
+        agreed = (starts == starts[0]).all(axis=0)
+        return np.where(simple & agreed & (self.rules == TO_MENU), FIXED, self.owners)
 
     def starts(self, own: np.ndarray, pieces: Sequence[Piece]) -> np.ndarray:
         blocks = [own, *(piece.starts for piece in pieces)]

@@ -12,14 +12,12 @@ from symdiff_jax.pretrained import find_checkpoint
 from symdiff_jax.search.pieces import Guesses
 from symdiff_jax.search.proposals import PriorProposer, Proposer
 
-PRIOR = "prior"
-
 
 class Loader:
     """On a machine's first run, another process compiles the model while this does the fitter."""
 
     def __init__(self, checkpoint: str, banned: Sequence[str]) -> None:
-        self.path, self.banned = checkpoint != PRIOR and find_checkpoint(checkpoint), banned
+        self.path, self.banned = checkpoint != "prior" and find_checkpoint(checkpoint), banned
         self._compiler = threading.Thread(target=self._compile_elsewhere, daemon=True)
         if self.path and NUM_CORES > 1 and not is_compiled():
             self._compiler.start()

@@ -18,8 +18,8 @@ from symdiff_jax.fitting.snapping import KEEP, TO_MENU, TO_ZERO, Menu, Snapped, 
 from symdiff_jax.search.columns import Variables
 from symdiff_jax.search.frame import Frame
 from symdiff_jax.search.scoring import Entry
-from symdiff_jax.search.selection import Tight
 from symdiff_jax.search.task import FINISHING_ROWS, Noise, Task
+from symdiff_jax.search.tight import Tight
 
 _MENU = Menu(
     np.array(list(SIMPLE_NUMBERS)), np.array([-cost for _, cost in SIMPLE_NUMBERS.values()])

@@ -28,14 +28,20 @@ from symdiff_jax.search.task import Noise, Task
 # A wrong formula's errors are not independent. Counting them as this many rows gives its outline.
 _OUTLINE_ROWS = 24
 _CONTENDER_NATS = 12
+_SCATTERED = 0.03  # With more than this unexplained, a flexible formula may chase noise.
 
 
 class Candidate(NamedTuple):
-    """A piece for each hole, and starts for the template's own constants."""
+    """A piece for each hole, and starts for the template's own constants.
+
+    Attributes:
+        tight: Whether simple exponents are held, which keeps heavy noise from pulling them about.
+    """
 
     pieces: tuple[Piece, ...]
     own: np.ndarray
     noise: Noise
+    tight: bool = False
 
     @property
     def length(self) -> int:
@@ -63,8 +69,17 @@ class Entry(NamedTuple):
     length: int
 
     @property
+    def unexplained(self) -> float:
+        """1 - R2, under its own noise model."""
+        return self.loss / self.noise.total
+
+    @property
+    def is_scattered(self) -> bool:
+        return self.unexplained > _SCATTERED
+
+    @property
     def is_exact(self) -> bool:
-        return self.loss <= self.noise.total * (3 * RESOLUTION) ** 2
+        return self.unexplained <= (3 * RESOLUTION) ** 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -87,34 +102,23 @@ class Scorer:
 
     def score(self, candidate: Candidate, bar: float, best_nats: float) -> list[Entry]:
         """Nothing if the error stays above `bar`. Else an outline, and perhaps a closer fit."""
-        pieces, own, noise = candidate
+        pieces, own, noise, tight = candidate
         layout, rows = (
             self.frame.layout(tuple([piece.skeleton for piece in pieces])),
             len(noise.data.y),
         )
         limit = noise.loss(bar)
-        fit = fit_from(
-            layout.skeleton,
-            layout.starts(own, pieces),
-            noise.data,
-            layout.owners,
-            layout.bounds,
-            2 * limit,
-            1e-4,
-        )
+        starts = layout.starts(own, pieces)
+        owners = layout.holding_simple_exponents(starts) if tight else layout.owners
+        fit = fit_from(layout.skeleton, starts, noise.data, owners, layout.bounds, 2 * limit, 1e-4)
         if not fit.loss < limit:
             return []
-        levels, state, entries = (
-            [_OUTLINE_ROWS],
-            Snapped(fit.constants, layout.owners, fit.loss),
-            list[Entry](),
-        )
+        levels, state = [_OUTLINE_ROWS], Snapped(fit.constants, owners, fit.loss)
+        entries: list[Entry] = []
+        at_best = self._nats(noise, fit.loss, Complexity(len(layout.skeleton), 1))
         if rows <= _OUTLINE_ROWS:
             levels = [rows]
-        elif (
-            self._nats(noise, fit.loss, Complexity(len(layout.skeleton), 1))
-            < best_nats + _CONTENDER_NATS
-        ):
+        elif at_best < best_nats + _CONTENDER_NATS:
             levels.insert(0, rows)
         for evidence in levels:
             before, state = (

@@ -29,11 +29,10 @@ def open_seeds(task: Task, noises: Sequence[Noise], guess: Template | None) -> l
     if guess:
         formulas.insert(0, _in_natural_units(guess, task))
     extremes = noises[:: max(len(noises) - 1, 1)]
-    return [
-        Candidate((Piece.of(formula),), np.empty((1, 0)), noise)
-        for formula in formulas
-        for noise in extremes
+    seeds = [
+        Candidate((Piece.of(f),), np.empty((1, 0)), noise) for f in formulas for noise in extremes
     ]
+    return [*seeds, seeds[-1]._replace(noise=noises[0], tight=True)]
 
 
 def template_seeds(

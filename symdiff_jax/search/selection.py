@@ -1,69 +1,50 @@
 """From the search's leaders to the front that the user sees, and the one choice."""
 
 import functools
+import math
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from symdiff_jax.expressions.canonical import sparsest
-from symdiff_jax.expressions.complexity import SIMPLE_EXPONENTS
-from symdiff_jax.expressions.terms import Sum
-from symdiff_jax.fitting.levenberg import FIXED
-from symdiff_jax.fitting.multistart import fit_from
-from symdiff_jax.fitting.snapping import Snapped, snap
-from symdiff_jax.search.frame import Frame, Layout
-from symdiff_jax.search.pieces import COEFFICIENT, Piece, roles
+from symdiff_jax.fitting.snapping import snap
 from symdiff_jax.search.poles import has_hidden_pole
 from symdiff_jax.search.residuals import gross_errors, residuals_of
 from symdiff_jax.search.scoring import Entry, Scorer
 from symdiff_jax.search.task import SEARCH_ROWS, Noise
+from symdiff_jax.search.tight import Tight
 
+_RIVAL_NATS = 4
 _BEYOND_DOUBT = 1e-10  # A formula that leaves this little unexplained has the poles that it has.
-
-
-class Tight(NamedTuple):
-    """A formula in which simple exponents are held, and only the rest is fitted."""
-
-    pieces: list[Piece]
-    layout: Layout
-    constants: np.ndarray
-    owners: np.ndarray
-
-    @classmethod
-    def of(cls, frame: Frame, parts: Sequence[Sum], own: np.ndarray) -> "Tight":
-        pieces = [Piece.of(part) for part in parts]
-        layout = frame.layout(tuple(piece.skeleton for piece in pieces))
-        (constants,), owners = layout.starts(own[None], pieces), layout.owners.copy()
-        for piece, places in zip(pieces, layout.places[1:], strict=True):
-            simple = np.isin(constants[places], list(SIMPLE_EXPONENTS))
-            owners[places[simple & (roles(piece.skeleton, len(frame.x_sizes)) != COEFFICIENT)]] = (
-                FIXED
-            )
-        return cls(pieces, layout, constants, owners)
-
-    def fit(self, noise: Noise) -> Snapped:
-        skeleton, bounds = self.layout.skeleton, self.layout.bounds
-        fit = fit_from(
-            skeleton, self.constants[None], noise.data, self.owners, bounds, tolerance=1e-9
-        )
-        return Snapped(fit.constants, self.owners, fit.loss)
 
 
 def finalists(scorer: Scorer, leaders: Sequence[Entry], deadline: float) -> list[Entry]:
     """The leaders refitted in their shortest forms, by description length, without hidden poles.
 
-    All end under the noise model of the first. Past the deadline only the best is kept.
+    All end under the noise model of the first. Past the deadline no more are added.
     """
-    entries: list[Entry] = []
-    for leader in sorted(leaders, key=lambda entry: entry.nats):
-        if entries and time.monotonic() > deadline:
-            break
+    entries, waiting = list[Entry](), sorted(leaders, key=lambda entry: entry.nats)
+    while waiting and not (entries and time.monotonic() > deadline):
+        leader = waiting.pop(0)
         noise = entries[0].noise if entries else _noise_on_more_rows(scorer, leader)
         if (entry := _refit(scorer, leader, noise)) and not _hides_pole(scorer, entry):
-            entries.append(entry)
+            doubt = _leverage_nats(scorer, entry) if (entries or [entry])[0].is_scattered else 0
+            entries.append(entry._replace(nats=entry.nats + doubt))
+            # Next come the rivals for the choice, then the rest of the front from its small end.
+            bar = min(entry.nats for entry in entries) + _RIVAL_NATS
+            waiting.sort(key=lambda e: (0, e.nats) if e.nats < bar else (1, e.complexity.total))
     return sorted(entries, key=lambda entry: entry.nats)
+
+
+def _leverage_nats(scorer: Scorer, entry: Entry) -> float:
+    """What leave-one-out errors add for constants that rest on a few rows, not on all alike."""
+    data = entry.noise.data
+    values, _, basis = Tight.of(scorer.frame, entry.parts, entry.own).linearised(data)
+    residuals, leverages = residuals_of(data, values), (basis**2).sum(axis=0).clip(max=1 - 1e-6)
+    inflated = residuals * (1 - leverages.mean()) / (1 - leverages)
+    ratio = (inflated @ inflated + 1e-300) / (residuals @ residuals + 1e-300)
+    return max(0.5 * len(data.y) * math.log(ratio), 0.0)
 
 
 def _noise_on_more_rows(scorer: Scorer, entry: Entry) -> Noise:
