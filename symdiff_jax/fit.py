@@ -14,7 +14,7 @@ from absl.flags import FlagValues
 
 from symdiff_jax.cli import Command, note
 from symdiff_jax.files import check_output
-from symdiff_jax.search.options import DEFAULT_CANDIDATES, Options
+from symdiff_jax.search.options import Options
 
 COMMAND = Command(__doc__, "TABLE")
 COMMAND.flag("target", "", "The column to explain. By default, the last.")
@@ -27,7 +27,11 @@ COMMAND.flag("guess", "", "A formula with numbers, for the search to start from.
 COMMAND.flag("operators", None, "The only operators to use: +,-,*,/,**,sqrt,exp,log,sin.", kind=str)
 COMMAND.flag("max_size", None, "The most nodes in a formula.", kind=int, least=1)
 COMMAND.flag(
-    "max_candidates", None, f"The most formulas to fit. [{DEFAULT_CANDIDATES}]", kind=int, least=1
+    "max_candidates",
+    None,
+    "The most formulas to fit. By default, about 10 s worth.",
+    kind=int,
+    least=1,
 )
 COMMAND.flag("time_limit", None, "Seconds to search for, in place of that budget.", kind=float)
 COMMAND.flag("checkpoint", "general", "The model that proposes formulas, or prior for none.")

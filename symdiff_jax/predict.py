@@ -33,9 +33,7 @@ def main(flags: FlagValues, model: str, path: str) -> None:
     from symdiff_jax.tables.table import listed, read_table
 
     formula, table = Result.load(model).formula(), read_table(path)
-    x = np.ones((len(formula.columns), len(table.lines)))
-    for name in formula.used_columns:
-        x[formula.columns.index(name)] = table.values([table.find(name)])[:, 0]
+    x = table.values([table.find(name) for name in formula.columns]).T
     columns = {"prediction": formula.predict(x)}
     if flags.interval:
         columns["lower"], columns["upper"] = formula.interval(x, flags.interval)

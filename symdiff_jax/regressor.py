@@ -34,7 +34,7 @@ class SymbolicDiffusionRegressor(RegressorMixin, BaseEstimator):
         guess: A formula with numbers, for the search to start from.
         operators: The only operators to use, such as `["+", "*", "/", "exp"]`.
         max_size: The most SymPy nodes in a formula.
-        max_candidates: The most formulas to fit. The default takes up to 10 s on two cores.
+        max_candidates: The most formulas to fit. By default, about 10 s worth on two cores.
         time_limit: Seconds to search for, in place of that default.
         checkpoint: The model that proposes formulas, or "prior" for none.
         n_jobs: Threads. By default, one for each core. They do not change the result.
@@ -115,7 +115,8 @@ class SymbolicDiffusionRegressor(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Any, index: int | None = None) -> np.ndarray:
         """NaN, with a warning, outside the formula's domain."""
-        values = self._formula(index).predict(self._inputs(X, index))
+        X = self._checked(X)
+        values = self.result_.predict(X, index)
         if undefined := np.count_nonzero(np.isnan(values)):
             warnings.warn(
                 f"{undefined} rows lie outside the formula's domain, and are NaN",
@@ -130,7 +131,8 @@ class SymbolicDiffusionRegressor(RegressorMixin, BaseEstimator):
         """The lower and upper bounds that hold a new measurement with probability `level`."""
         if not 0 < level < 1:
             raise InputError("level must lie between 0 and 1")
-        return self._formula(index).interval(self._inputs(X, index), level)
+        formula = self._formula(index)
+        return formula.interval(self.result_.inputs(formula, self._checked(X)), level)
 
     @property
     def equations_(self) -> pd.DataFrame:
@@ -155,7 +157,7 @@ class SymbolicDiffusionRegressor(RegressorMixin, BaseEstimator):
         formula = self._formula(index)
         function, places = (
             formula.jax(),
-            np.array([self.result_.features.index(name) for name in formula.columns]),
+            np.array([self.result_.features.index(name) for name in formula.columns], int),
         )
         return lambda X, *constants: function(jnp.asarray(X)[..., places], *constants)
 
@@ -200,9 +202,9 @@ class SymbolicDiffusionRegressor(RegressorMixin, BaseEstimator):
         check_is_fitted(self, "result_")
         return self.result_.formula(index)
 
-    def _inputs(self, X: Any, index: int | None) -> np.ndarray:
-        X = validate_data(self, X, reset=False, dtype=np.float64)
-        return self.result_.inputs(self._formula(index), X)
+    def _checked(self, X: Any) -> np.ndarray:
+        check_is_fitted(self, "result_")
+        return validate_data(self, X, reset=False, dtype=np.float64)
 
 
 def _default_names(count: int) -> list[str]:

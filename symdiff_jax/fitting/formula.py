@@ -15,6 +15,7 @@ from symdiff_jax.expressions.evaluator import evaluate, evaluate_with_jacobian
 from symdiff_jax.expressions.exact import exact_text
 from symdiff_jax.expressions.infix import to_infix
 from symdiff_jax.expressions.postfix import VARIABLES, Skeleton
+from symdiff_jax.expressions.roles import roles
 from symdiff_jax.fitting.levenberg import FIXED
 from symdiff_jax.fitting.likelihood import Data, warp_all
 
@@ -97,15 +98,6 @@ class Formula:
         ]
 
     @functools.cached_property
-    def used_columns(self) -> list[str]:
-        text = self._write(VARIABLES[: len(self.columns)], self._full)
-        return [
-            name
-            for name, token in zip(self.columns, VARIABLES, strict=False)
-            if re.search(rf"\b{token}\b", text)
-        ]
-
-    @functools.cached_property
     def size(self) -> int:
         """The number of nodes in its SymPy expression."""
         return count_nodes(self.sympy())
@@ -115,6 +107,23 @@ class Formula:
         values = evaluate(self.skeleton, self.numbers, x)
         values[np.isinf(values)] = np.nan
         return values
+
+    def without_unused_columns(self) -> "Formula":
+        count, sources = len(self.columns), roles(self.skeleton, len(self.columns))
+        raised = sources[(self.numbers != 0) | (self.owners != FIXED)]
+        used = [k for k in range(count) if k in raised or VARIABLES[k] in self.skeleton]
+        kept, renamed = (
+            (sources < 0) | np.isin(sources, used),
+            dict(zip((VARIABLES[k] for k in used), VARIABLES, strict=False)),
+        )
+        owners = np.where(self.owners == FIXED, FIXED, np.cumsum(kept)[self.owners] - 1)
+        return dataclasses.replace(
+            self,
+            skeleton=tuple(renamed.get(token, token) for token in self.skeleton),
+            numbers=self.numbers[kept],
+            owners=owners[kept],
+            columns=tuple(self.columns[k] for k in used),
+        )
 
     def interval(self, x: np.ndarray, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
         """Bounds that hold a new measurement with this probability, if the form is right."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from symdiff_jax.compiled import NUM_CORES, thread_map
 from symdiff_jax.errors import InputError
 from symdiff_jax.expressions.evaluator import count_constants
 from symdiff_jax.expressions.postfix import MAX_VARIABLES, is_valid
@@ -18,6 +19,7 @@ from symdiff_jax.fitting.levenberg import FIXED
 FORMAT_VERSION = 1
 _LARGEST_FILE = 20 * 2**20
 _LONGEST_SKELETON = 10_000
+_BLOCK_ROWS = 16_384
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,6 +48,18 @@ class Result:
     def inputs(self, formula: Formula, table: np.ndarray) -> np.ndarray:
         """A formula's `x`, from a table as (rows, features)."""
         return table.T[[self.features.index(name) for name in formula.columns]]
+
+    def predict(self, table: np.ndarray, index: int | None = None) -> np.ndarray:
+        """A long table goes in blocks that fit the cache, on all cores."""
+        formula, starts = self.formula(index), range(0, len(table), _BLOCK_ROWS)
+        values = np.empty(len(table))
+
+        def fill(start: int) -> None:
+            rows = slice(start, start + _BLOCK_ROWS)
+            values[rows] = formula.predict(self.inputs(formula, table[rows]))
+
+        thread_map(fill, starts, min(len(starts), NUM_CORES))
+        return values
 
     def summary(self) -> dict[str, Any]:
         """For `fit --json`."""

@@ -31,9 +31,9 @@ def plot_fit(
     figure.suptitle(f"{target} = {literal(str(formula), 100)}")
     dots = {"fmt": "o", "color": BLUE, "markersize": 5 if len(y) < 100 else 2, "elinewidth": 0.8}
 
-    if len(formula.used_columns) <= 1:
-        name = (formula.used_columns or formula.columns)[0]
-        along, label = x[formula.columns.index(name)], literal(name)
+    if len(formula.columns) <= 1:
+        name = (formula.columns or result.features)[0]
+        along, label = table[shown, result.features.index(name)], literal(name)
         _draw_curve(fit, formula, along)
         fit.errorbar(along, y, sigma, label="data", zorder=1.5, **dots)
         fit.legend(frameon=False)

@@ -27,8 +27,7 @@ _OPENING, _CYCLE = "ppepregep", "reegep"
 _GROWN_PARENTS = 6
 _LONGEST = 28  # Tokens in the holes.
 _COMPACT = 45  # An exact formula this simple needs no search for a simpler one.
-# Idle candidates to wait for each nat of the best formula, if it is exact and if it leaves noise.
-_EXACT_PATIENCE, _NOISY_PATIENCE = 20, 120
+_EXACT_PATIENCE = 20  # Otherwise it waits this many idle candidates for each further nat.
 _LOOK_AHEAD_FROM = 400  # From this many candidates on, a round is made while the last is fitted.
 _WEAK = 0.2  # A formula that leaves more than this unexplained is a trend, not a law.
 
@@ -207,7 +206,8 @@ class Engine:
         idle, size = self.fitted - self._improved_at, best.complexity.total
         if best.is_exact:
             return idle >= _EXACT_PATIENCE * (size - _COMPACT)
-        return idle >= _NOISY_PATIENCE * (size + 10) and self._leaves_noise(best)
+        # The larger a formula that leaves only noise, the likelier that a simpler one does too.
+        return idle >= 2 * (size + 10) ** 2 and self._leaves_noise(best)
 
     def _leaves_noise(self, best: Entry) -> bool:
         x, data = best.noise.data.x, best.noise.data

@@ -77,14 +77,15 @@ def find_law(
 
     sample = dataclasses.replace(scorer, task=scorer.task.head(SEARCH_ROWS))
     engine = Engine(sample, make_proposer, options.seed, started + limit - reserve)
+    budget = options.candidates(len(sample.task.data.y), sample.task.num_variables)
     if template.is_open:
         seeds = open_seeds(sample.task, engine.noises, study.guess)
     else:
         seeds = template_seeds(sample.task, template, engine.noises, engine.guesses)
     with np.errstate(all="ignore"):
         try:
-            for _ in engine.run(seeds, options.candidates, threads):
-                shares = engine.fitted / options.candidates, (time.monotonic() - started) / limit
+            for _ in engine.run(seeds, budget, threads):
+                shares = engine.fitted / budget, (time.monotonic() - started) / limit
                 on_progress(Progress(engine.fitted, min(max(shares), 1), engine.archive.best))
         except KeyboardInterrupt:
             if not engine.archive.best:

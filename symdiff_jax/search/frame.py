@@ -8,10 +8,11 @@ import numpy as np
 
 from symdiff_jax.expressions.complexity import SIMPLE_EXPONENTS
 from symdiff_jax.expressions.postfix import HOLE, VARIABLES, Skeleton
+from symdiff_jax.expressions.roles import COEFFICIENT, roles
 from symdiff_jax.expressions.template import Template
 from symdiff_jax.fitting.levenberg import FIXED
 from symdiff_jax.fitting.snapping import KEEP, TO_MENU, TO_ZERO
-from symdiff_jax.search.pieces import COEFFICIENT, Piece, roles
+from symdiff_jax.search.pieces import Piece
 
 
 class Layout(NamedTuple):

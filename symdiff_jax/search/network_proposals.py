@@ -15,12 +15,13 @@ from symdiff_jax.data.constant_classes import MAX_LEAVES, draw_constants, leaf_p
 from symdiff_jax.data.problems import Problems
 from symdiff_jax.expressions.infilling import draw_hole
 from symdiff_jax.expressions.postfix import VARIABLES, Skeleton
+from symdiff_jax.expressions.roles import constants_before
 from symdiff_jax.generative.model import Model
 from symdiff_jax.generative.sampling import Sampler, allowed_tokens
 from symdiff_jax.generative.storage import load_model
 from symdiff_jax.networks.network import Context
 from symdiff_jax.search.pieces import NUM_STARTS, Guesses, Piece
-from symdiff_jax.search.proposals import ROUND, constants_before
+from symdiff_jax.search.proposals import ROUND
 
 
 def ready_model(path: Path) -> Model:

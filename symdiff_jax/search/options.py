@@ -8,7 +8,7 @@ from typing import Any
 
 from symdiff_jax.errors import InputError
 
-DEFAULT_CANDIDATES = 16_000
+DEFAULT_CANDIDATES = 12_000  # For a small table.
 MAX_ROWS, MAX_COLUMNS = 20_000_000, 2000
 
 
@@ -41,9 +41,10 @@ class Options:
         if self.seed < 0:
             raise InputError("the seed cannot be negative")
 
-    @property
-    def candidates(self) -> float:
-        return self.max_candidates or (math.inf if self.time_limit else DEFAULT_CANDIDATES)
+    def candidates(self, rows: int, variables: int) -> float:
+        """The default is about equal work for every shape of table."""
+        default = round(DEFAULT_CANDIDATES / (1 + 3e-4 * rows * (variables + 1)))
+        return self.max_candidates or (math.inf if self.time_limit else default)
 
     def starts(self) -> dict[str, float]:
         return {name: _number(value, "start", "a=500,k=1e-4") for name, value in _pairs(self.start)}

@@ -1,16 +1,15 @@
 """A skeleton with starting constants: what proposals and edits hand to the fitter."""
 
-import functools
 import math
 from typing import NamedTuple
 
 import numpy as np
 
 from symdiff_jax.expressions.postfix import Skeleton
+from symdiff_jax.expressions.roles import COEFFICIENT, roles
 from symdiff_jax.expressions.terms import Sum, to_postfix
 
 NUM_STARTS = 8
-COEFFICIENT, POWER = -1, -2  # The roles of constants. That of an exponent is its variable's index.
 _FIRST_EXPONENTS = np.array([1, 1, 1, 1, 1, -1, -1, -1, 2, 2, -2])
 
 
@@ -27,17 +26,6 @@ class Piece(NamedTuple):
         """The first start's tokens, exponents and signs, which make it a distinct formula."""
         first, coefficients = self.starts[0], roles(self.skeleton, num_variables) == COEFFICIENT
         return self.skeleton, np.where(coefficients, first > 0, np.rint(2 * first) + 0.0).tobytes()
-
-
-@functools.lru_cache(maxsize=8192)
-def roles(skeleton: Skeleton, num_variables: int) -> np.ndarray:
-    found: list[int] = []
-    for token, following in zip(skeleton, (*skeleton[1:], ""), strict=True):
-        if token == "M":
-            found += [COEFFICIENT, *range(num_variables)]
-        elif token == "C":
-            found.append(POWER if following == "**" else COEFFICIENT)
-    return np.array(found, np.int64)
 
 
 class Guesses:

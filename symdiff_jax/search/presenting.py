@@ -98,7 +98,9 @@ class Presenter:
                 r_squared(self.data.y, predicted),
                 float(np.sum((self.data.y - predicted) ** 2)),
             )
-        return Formula(skeleton, numbers, owners, names, tuple(self.columns), uncertainty, *quality)
+        columns = tuple(self.columns)
+        formula = Formula(skeleton, numbers, owners, names, columns, uncertainty, *quality)
+        return formula.without_unused_columns()
 
     def _snapped(self, tight: Tight, noise: Noise) -> Snapped:
         layout, state = tight.layout, tight.fit(noise)

@@ -8,9 +8,10 @@ import numpy as np
 
 from symdiff_jax.data.general import VOCABULARY, draw_formula
 from symdiff_jax.expressions.infilling import Hole, draw_hole
-from symdiff_jax.expressions.postfix import Skeleton, subtree_start
+from symdiff_jax.expressions.postfix import subtree_start
+from symdiff_jax.expressions.roles import COEFFICIENT, constants_before, roles
 from symdiff_jax.expressions.terms import to_postfix
-from symdiff_jax.search.pieces import COEFFICIENT, Guesses, Piece, roles
+from symdiff_jax.search.pieces import Guesses, Piece
 
 ROUND = 32  # Candidates in a round. Every call to a network has this shape, so none compiles twice.
 
@@ -73,7 +74,3 @@ class PriorProposer:
             skeleton,
             np.hstack([np.broadcast_to(b, (len(donor.starts), b.shape[1])) for b in blocks]),
         )
-
-
-def constants_before(skeleton: Skeleton, place: int, num_variables: int) -> int:
-    return len(roles(skeleton[:place], num_variables)) if place else 0
