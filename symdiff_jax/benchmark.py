@@ -3,6 +3,7 @@
 python -m symdiff_jax.benchmark --suite=feynman --method=symdiff,operon --output=runs.jsonl
 """
 
+import dataclasses
 import json
 import re
 import sys
@@ -27,6 +28,10 @@ COMMAND.flag("checkpoint", "general", "The model for symdiff, or prior for none.
 COMMAND.flag("time_limit", 10.0, "Seconds for each problem.")
 COMMAND.flag("noise", 0.0, "Gaussian noise, as a share of a law's root mean square.", least=0)
 COMMAND.flag("shard", "0/1", "i/n runs every nth problem, from the ith, counted from 0.")
+COMMAND.flag("presets", ",".join(PRESETS), "For throughput: which presets to time.")
+COMMAND.flag(
+    "batch_size", None, "For throughput: in place of each preset's own.", kind=int, least=1
+)
 COMMAND.flag("seed", 0, "Fixes the points, the noise and the searches.", least=0)
 COMMAND.flag("output", "", "A JSON Lines file with a line for each problem.")
 COMMAND.flag("plot", "", "An image of recovery against time. By default, beside --output.")
@@ -40,15 +45,20 @@ def main(flags: FlagValues) -> None:
 
         _report(run_nist(Path(flags.data), flags.seed), flags.output)
     elif flags.suite == "throughput":
-        from symdiff_jax.benchmarking.throughput import measure
-
-        seconds = flags.time_limit / 5
-        _report(
-            ({"preset": name} | measure(config, seconds) for name, config in PRESETS.items()),
-            flags.output,
-        )
+        _report(_throughputs(flags), flags.output)
     else:
         _search(flags)
+
+
+def _throughputs(flags: FlagValues) -> Iterable[dict[str, Any]]:
+    from symdiff_jax.benchmarking.throughput import measure
+
+    if not set(names := flags.presets.split(",")) <= set(PRESETS):
+        raise InputError(f"--presets must be among {', '.join(PRESETS)}")
+    for name in names:
+        size = flags.batch_size or PRESETS[name].batch_size
+        config = dataclasses.replace(PRESETS[name], batch_size=size)
+        yield {"preset": name} | measure(config, flags.time_limit / 5)
 
 
 def _report(rows: Iterable[dict[str, Any]], output: str) -> None:

@@ -1,1 +1,1 @@
-"""Metrics, benchmark suites and reports."""
+"""Scores and trajectories of a checkpoint."""

@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 
 from symdiff_jax.expressions.operators import OPERATORS
-from symdiff_jax.expressions.terms import Factor, Sum, Term, as_term, constant, walk
+from symdiff_jax.expressions.terms import Factor, Sum, Term, as_term, constant, scale, walk
 from symdiff_jax.randomness import Odds
 
 _POWERS = Odds(
@@ -75,6 +75,9 @@ class Editor:
                 self._multiply: 20,
                 self._multiply_all: 3,
                 self._nest: 7,
+                self._unfold: 10,
+                self._offset_factor: 14,
+                self._duplicate: 7,
                 self._change_power: 6,
                 self._change_function: 5,
                 self._change_factor: 6,
@@ -122,6 +125,70 @@ class Editor:
         outer = self._new_constant() if self.rng.random() < 0.7 else self._new_term()
         nested = outer._replace(factors=(self._new_factor(inner),))
         return (nested,) if whole else _splice(terms, i, nested)
+
+    def _offset_factor(self, terms: Sum, i: int) -> Sum | None:
+        """A function F becomes a power of `1 + c*F`, as a decay becomes a saturation."""
+
+        def change(old: Factor) -> Factor:
+            power = self.rng.choice((1.0, 1.0, -1.0, _POWERS.draw(self.rng)))
+            if old.function == "exp":  # Where it is large, the bracket is the old factor.
+                old = old._replace(argument=scale(old.argument, 1 / power))
+            if self.rng.random() < 0.5:
+                old = old._replace(argument=tuple(map(self._blurred_inside, old.argument)))
+            inner = self._new_constant()._replace(factors=(old,))
+            return Factor("", (constant(1.0, self.count), inner), power)
+
+        return self._change(terms, i, change)
+
+    def _duplicate(self, terms: Sum, i: int) -> Sum | None:
+        """A second term like one that is there, as with two decays."""
+        if not terms[i].factors:
+            return None
+        twin = self._blurred(terms[i])
+        return (*terms, twin) if self.rng.random() < 0.3 else _splice(terms, i, twin, twin)
+
+    def _blurred(self, term: Term) -> Term:
+        """The term with unknown coefficients, and with whole exponents in place of others."""
+        exponents = tuple(
+            e if not e % 1 > 0 else self.rng.choice((e // 1, e // 1 + 1)) for e in term.exponents
+        )
+        factors = (
+            factor._replace(argument=tuple(map(self._blurred_inside, factor.argument)))
+            for factor in term.factors
+        )
+        return Term(math.nan, exponents, tuple(factors))
+
+    def _blurred_inside(self, term: Term) -> Term:
+        blurred = self._blurred(term)
+        return blurred if any(blurred.exponents) else blurred._replace(exponents=term.exponents)
+
+    def _unfold(self, terms: Sum, i: int) -> Sum | None:
+        """A power of a product becomes another function of it, equal in value and slope at 1."""
+        rng, (coefficient, exponents, factors) = self.rng, terms[i]
+        odd = [k for k, exponent in enumerate(exponents) if exponent % 1]
+        variables = odd or [k for k, exponent in enumerate(exponents) if exponent]
+        if not variables or math.isnan(coefficient + sum(exponents)):
+            return None
+        lead = rng.choice(variables)
+        chosen = variables if odd and rng.random() < 0.5 else [lead]
+        whole = rng.choice((lambda _: 0, round, math.floor, math.ceil)) if odd else lambda _: 0
+        freed = [(e - whole(e)) * (k in chosen) for k, e in enumerate(exponents)]
+        slope = freed[lead] / rng.choice((1, 1, 1, -1, -1, 2))
+        if not 0.01 < abs(slope) < 100:
+            return None
+        u, power = tuple(e / slope + 0.0 for e in freed), _POWERS.draw(rng)
+        if (kind := rng.random()) < 0.35:
+            factor, value = Factor("exp", (Term(slope, u),)), math.exp(slope)
+        elif kind < 0.5:
+            factor, value = Factor("ln", (Term(math.exp(1 / slope), u),)), 1 / slope
+        elif slope / power < 1 or (slope != power and power % 1 == 0):
+            inner = Term(slope / (power - slope), u)
+            factor = Factor("", (constant(1.0, self.count), inner), power)
+            value = (1 + inner.coefficient) ** power
+        else:
+            return None
+        rest = tuple(round(e - f, 12) + 0.0 for e, f in zip(exponents, freed, strict=True))
+        return _splice(terms, i, Term(coefficient / value, rest, (*factors, factor)))
 
     def _change_power(self, terms: Sum, i: int) -> Sum | None:
         return self._change(terms, i, lambda old: old._replace(power=_POWERS.draw(self.rng)))
@@ -177,6 +244,10 @@ class Editor:
     def _new_term(self) -> Term:
         """An unknown power product, or one that is already in use, or its reciprocal."""
         known = self.rng.choice(self._known).exponents
+        odd = [k for k, exponent in enumerate(known) if exponent % 1 > 0]
+        if odd and self.rng.random() < 0.5:  # Such a power often stands in for a function.
+            chosen, power = self.rng.choice(odd), self.rng.choice((1.0, 1.0, 1.0, -1.0, 2.0))
+            return Term(math.nan, tuple([power * (k == chosen) + 0.0 for k in range(self.count)]))
         if any(known) and self.rng.random() < 0.2:
             sign = self.rng.choice((1, 1, -1))
             return Term(math.nan, tuple([sign * exponent for exponent in known]))
@@ -188,6 +259,9 @@ class Editor:
             inner or (self._new_term(),),
             self.rng.random(),
         )
+        if chance > 0.85 and function in ("", "exp"):
+            call = Factor(self.rng.choice(("exp", "exp", "exp", "cos", "ln")), inner)
+            function, inner = "", (self._new_constant()._replace(factors=(call,)),)
         if not function:
             bracket = (
                 inner if len(inner) > 1 and chance < 0.7 else (constant(1.0, self.count), *inner)
