@@ -36,7 +36,9 @@ def _matmul_backward(dtype: str, operands: tuple[Array, Array], g: Array) -> tup
     """Plain autodiff would leave these two products in float32."""
     a, b = operands
     rows, g = a.reshape(-1, len(b)), g.reshape(-1, b.shape[1])
-    return _product(g, b.T, dtype).reshape(a.shape), _product(rows.T, g, dtype)
+    # A CPU multiplies twice as fast by a transpose that has been written out.
+    columns = jax.lax.platform_dependent(rows.T, cpu=jax.lax.optimization_barrier, default=jnp.asarray)
+    return _product(g, b.T, dtype).reshape(a.shape), _product(columns, g, dtype)
 
 
 _matmul.defvjp(lambda a, b, dtype: (_matmul(a, b, dtype), (a, b)), _matmul_backward)
