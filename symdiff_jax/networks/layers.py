@@ -37,7 +37,9 @@ def _matmul_backward(dtype: str, operands: tuple[Array, Array], g: Array) -> tup
     a, b = operands
     rows, g = a.reshape(-1, len(b)), g.reshape(-1, b.shape[1])
     # A CPU multiplies twice as fast by a transpose that has been written out.
-    columns = jax.lax.platform_dependent(rows.T, cpu=jax.lax.optimization_barrier, default=jnp.asarray)
+    columns = jax.lax.platform_dependent(
+        rows.T, cpu=jax.lax.optimization_barrier, default=jnp.asarray
+    )
     return _product(g, b.T, dtype).reshape(a.shape), _product(columns, g, dtype)
 
 

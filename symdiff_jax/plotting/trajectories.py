@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+import matplotlib
 import numpy as np
 from matplotlib.animation import FuncAnimation, PillowWriter
 from matplotlib.axes import Axes
@@ -74,7 +75,8 @@ class Film:
             self._animation(self.steps + ending).save(draft, PillowWriter(fps=1), dpi=90)
 
     def _repr_html_(self) -> str:
-        return self._animation(self.steps).to_jshtml(fps=1, default_mode="once")
+        with matplotlib.rc_context({"animation.frame_format": "jpeg"}):  # It halves the size.
+            return self._animation(self.steps).to_jshtml(fps=1, default_mode="once")
 
     def _animation(self, steps: list[int]) -> FuncAnimation:
         widths = 0.3 * _width(self.trajectory) + 0.6, 3.8

@@ -101,7 +101,13 @@ class Engine:
     def _offspring(self, kind: str, best: Entry) -> Iterator[Candidate]:
         hole, rng = self.rng.randrange(len(best.parts)), self.guesses.rng
         if kind == "e":
-            yield from map(self._edited, self.archive.draw(rng, ROUND))
+            parents, donors = self.archive.draw(rng, ROUND), self.archive.entries
+            edited = [
+                self.editor.edit(p.parts[hole], self.rng.choice(donors).parts[hole])
+                for p in parents
+            ]
+            pieces = self._proposer().complete(*hole_target(self.scorer, best, hole), edited)
+            yield from map(self._child, parents, itertools.repeat(hole), pieces)
         elif kind == "g":
             for parent in (best, *self.archive.draw(rng, _GROWN_PARENTS)):
                 yield from self._grown(parent, hole)
@@ -114,12 +120,6 @@ class Engine:
             filled = self._proposer().rewrite(*hole_target(self.scorer, best, hole), held)
             pairs = zip(parents, filled, strict=True)
             yield from (self._child(parent, hole, piece) for parent, piece in pairs if piece)
-
-    def _edited(self, parent: Entry) -> Candidate:
-        hole = self.rng.randrange(len(parent.parts))
-        donor = self.rng.choice(self.archive.entries).parts[hole]
-        edited = self.editor.edit(parent.parts[hole], donor)
-        return self._child(parent, hole, self.guesses.piece(edited))
 
     def _grown(self, parent: Entry, hole: int) -> Iterator[Candidate]:
         formulas: list[Sum] = []

@@ -16,6 +16,7 @@ from symdiff_jax.data.problems import Problems
 from symdiff_jax.expressions.infilling import draw_hole
 from symdiff_jax.expressions.postfix import VARIABLES, Skeleton
 from symdiff_jax.expressions.roles import constants_before
+from symdiff_jax.expressions.terms import Sum
 from symdiff_jax.generative.model import Model
 from symdiff_jax.generative.sampling import Sampler, allowed_tokens
 from symdiff_jax.generative.storage import load_model
@@ -86,6 +87,16 @@ class NetworkProposer:
                 children[k] = child
         return children
 
+    def complete(self, x: np.ndarray, y: np.ndarray, formulas: Sequence[Sum]) -> list[Piece]:
+        """The network gives half of the starts. The others stay random, in case it is misled."""
+        pieces, covers = list(map(self.guesses.piece, formulas)), self.model.vocabulary.covers
+        if places := [k for k, (s, starts) in enumerate(pieces) if len(starts) > 1 and covers(s)]:
+            skeletons = ([pieces[k].skeleton for k in places] * ROUND)[:ROUND]
+            for k, starts in zip(places, self._starts(self._encode(x, y), skeletons), strict=False):
+                unknown = np.isnan(Piece.of(formulas[k]).starts[0])
+                pieces[k].starts[1::2, unknown] = starts[::2, unknown]
+        return pieces
+
     def _encode(self, x: np.ndarray, y: np.ndarray) -> Context:
         if y is not self._target:
             self._target = y
@@ -100,15 +111,18 @@ class NetworkProposer:
             batch = np.resize(allowed[first : first + ROUND], (ROUND, *allowed[0].shape))
             seeds = self.guesses.rng.integers(2**32, size=(1, ROUND))
             (skeletons,) = self.sampler.sample(context, seeds, batch, np.array(warmth))
-            pieces += self._with_starts(context, skeletons)
+            for skeleton, starts in zip(skeletons, self._starts(context, skeletons), strict=True):
+                # The likeliest constants lead once. After that a random draw names the candidate.
+                pieces.append(Piece(skeleton, starts[::-1] if skeleton in self._seen else starts))
+                self._seen.add(skeleton)
         return pieces[: len(allowed)]
 
-    def _with_starts(self, context: Context, skeletons: list[Skeleton]) -> list[Piece]:
+    def _starts(self, context: Context, skeletons: list[Skeleton]) -> list[np.ndarray]:
         count = self.guesses.num_variables
         if not self.model.predicts_constants:
             sizes = [constants_before(skeleton, len(skeleton), count) for skeleton in skeletons]
             return [
-                Piece(s, self.guesses.fill(s, np.full(n, np.nan)))
+                self.guesses.fill(s, np.full(n, np.nan))
                 for s, n in zip(skeletons, sizes, strict=True)
             ]
         tokens = np.array(
@@ -118,18 +132,15 @@ class NetworkProposer:
             self.model.constants(context, tokens, padded_places(skeletons))
         )
         draws = draw_constants(self.guesses.rng, coefficients, exponents[:, :, :count], NUM_STARTS)
-        pieces = []
+        starts = []
         for k, skeleton in enumerate(skeletons):
             columns = [
                 leaf % MAX_LEAVES * (1 + count) + offset
                 for leaf, place in enumerate(leaf_places(skeleton))
                 for offset in range(1 + count if skeleton[place] == "M" else 1)
             ]
-            starts = draws[:, k].reshape(NUM_STARTS, -1)[:, columns]
-            # The likeliest constants lead once. After that a random draw names the candidate.
-            pieces.append(Piece(skeleton, starts[::-1] if skeleton in self._seen else starts))
-            self._seen.add(skeleton)
-        return pieces
+            starts.append(draws[:, k].reshape(NUM_STARTS, -1)[:, columns])
+        return starts
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from symdiff_jax.data.general import VOCABULARY, draw_formula
 from symdiff_jax.expressions.infilling import Hole, draw_hole
 from symdiff_jax.expressions.postfix import subtree_start
 from symdiff_jax.expressions.roles import COEFFICIENT, constants_before, roles
-from symdiff_jax.expressions.terms import to_postfix
+from symdiff_jax.expressions.terms import Sum, to_postfix
 from symdiff_jax.search.pieces import Guesses, Piece
 
 ROUND = 32  # Candidates in a round. Every call to a network has this shape, so none compiles twice.
@@ -22,6 +22,9 @@ class Proposer(Protocol):
 
     def rewrite(self, x: np.ndarray, y: np.ndarray, parents: Sequence[Piece]) -> list[Piece | None]:
         """Each parent with a part of it written anew."""
+
+    def complete(self, x: np.ndarray, y: np.ndarray, formulas: Sequence[Sum]) -> list[Piece]:
+        """Each formula with starts for the numbers that it leaves as NaN."""
 
 
 class PriorProposer:
@@ -49,6 +52,9 @@ class PriorProposer:
                 next((self._graft(parent, hole, donor) for donor in self.propose(x, y, 1)), None)
             )
         return children
+
+    def complete(self, x: np.ndarray, y: np.ndarray, formulas: Sequence[Sum]) -> list[Piece]:
+        return list(map(self.guesses.piece, formulas))
 
     def _graft(self, parent: Piece, hole: Hole, donor: Piece) -> Piece:
         end = self.rng.randrange(len(donor.skeleton)) + 1
