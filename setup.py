@@ -35,6 +35,7 @@ setup(
         "scipy>=1.15",
         "sympy>=1.13",
         "tensorboardX>=2.6",
+        "threadpoolctl>=3.1",
         "tqdm>=4.66",
     ],
     extras_require={

@@ -13,6 +13,7 @@ from pathlib import Path
 from absl.flags import FlagValues
 
 from symdiff_jax.cli import Command, note
+from symdiff_jax.errors import InputError
 from symdiff_jax.files import check_output
 from symdiff_jax.search.options import Options
 

@@ -53,7 +53,10 @@ def test_printed_formulas_equal_predict_and_their_reported_error(seed):
     model = SymbolicDiffusionRegressor(max_candidates=150).fit(X, y)
     for index, row in enumerate(model.result_.summary()["front"]):
         symbols, predicted = [sympy.Symbol(name) for name in X.columns], model.predict(X, index)
-        values = sympy.lambdify(symbols, sympy.sympify(row["formula"]), dummify=True)(*x)
+        plain = {symbol: sympy.Dummy() for symbol in symbols}
+        values = sympy.lambdify(
+            list(plain.values()), sympy.sympify(row["formula"]).xreplace(plain)
+        )(*x)
         np.testing.assert_allclose(values, predicted, rtol=1e-9, atol=1e-12 * np.abs(y).max())
         assert row["rss"] == pytest.approx(np.sum((predicted - y) ** 2))
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import threadpoolctl
 
 from symdiff_jax.compiled import NUM_CORES
 from symdiff_jax.fitting.result import Result
@@ -22,6 +23,8 @@ from symdiff_jax.search.seeds import open_seeds, template_seeds
 from symdiff_jax.search.selection import finalists
 from symdiff_jax.search.study import Study
 from symdiff_jax.search.task import SEARCH_ROWS
+
+_BLAS = threadpoolctl.ThreadpoolController().select(user_api="blas")
 
 
 class Progress(NamedTuple):
@@ -50,8 +53,9 @@ def find_law(
         features: Distinct names for the inputs.
         target: The target's name.
         options: What to search for, and for how long.
-        weights: Positive factors for the residuals. With them, noise is taken as additive.
-        absolute: Whether the weights are reciprocals of known errors, not only relative.
+        weights: Positive factors for the residuals.
+        absolute: Whether the weights are reciprocals of known errors, not only relative. Then
+            noise is taken as additive.
         on_progress: Called after each round.
     """
     started, limit = time.monotonic(), options.time_limit or math.inf
@@ -82,7 +86,8 @@ def find_law(
         seeds = open_seeds(sample.task, engine.noises, study.guess)
     else:
         seeds = template_seeds(sample.task, template, engine.noises, engine.guesses)
-    with np.errstate(all="ignore"):
+    # The search's matrices are small, and idle BLAS threads spin on the cores that it needs.
+    with np.errstate(all="ignore"), _BLAS.limit(limits=1):
         try:
             for _ in engine.run(seeds, budget, threads):
                 shares = engine.fitted / budget, (time.monotonic() - started) / limit

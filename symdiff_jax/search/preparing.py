@@ -12,6 +12,18 @@ from symdiff_jax.search.screening import screen
 from symdiff_jax.search.task import FINISHING_ROWS
 
 
+def copies(table: np.ndarray, y: np.ndarray) -> np.ndarray | None:
+    """For each row, the first that equals it. None unless there are mere copies to merge.
+
+    Copies are no new evidence, and would make any interpolation look exact. Where equal inputs
+    also give other targets, equal rows are repeated measurements, which are evidence.
+    """
+    if len(y) > FINISHING_ROWS or len(np.unique(y)) == len(y):
+        return None
+    _, first, group = np.unique(table, axis=0, return_index=True, return_inverse=True)
+    return first[group] if len(first) < len(y) and (y == y[first[group]]).all() else None
+
+
 def arrange(
     table: np.ndarray, y: np.ndarray, named: Sequence[int], only_named: bool, seed: int
 ) -> tuple[np.ndarray, list[int]]:

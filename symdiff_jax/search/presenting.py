@@ -35,6 +35,7 @@ class Presenter:
 
     Attributes:
         absolute: Whether the weights are reciprocals of known errors.
+        counts: How many of the user's rows each row stands for, if any were merged.
     """
 
     data: Data
@@ -43,6 +44,7 @@ class Presenter:
     variables: Variables
     task: Task
     absolute: bool
+    counts: np.ndarray | None
 
     def formula(self, entry: Entry, on_all_rows: bool) -> Formula | None:
         """None if it is not finite on every row, or its numbers do not fit in a float."""
@@ -93,10 +95,13 @@ class Presenter:
         )
         names = tuple(labels.get(index) or next(spare) for index in fitted_indices(owners).tolist())
         uncertainty = estimate_uncertainty(skeleton, numbers, owners, data, self.absolute)
+        y = self.data.y
+        if self.counts is not None:
+            y, predicted = np.repeat([y, predicted], self.counts, axis=1)
         with np.errstate(all="ignore"):
             quality = (
-                r_squared(self.data.y, predicted),
-                float(np.sum((self.data.y - predicted) ** 2)),
+                r_squared(y, predicted),
+                float(np.sum((y - predicted) ** 2)),
             )
         columns = tuple(self.columns)
         formula = Formula(skeleton, numbers, owners, names, columns, uncertainty, *quality)

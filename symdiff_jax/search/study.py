@@ -19,7 +19,7 @@ from symdiff_jax.search.frame import Frame
 from symdiff_jax.search.front import make_front
 from symdiff_jax.search.limits import Limits
 from symdiff_jax.search.options import Options
-from symdiff_jax.search.preparing import arrange
+from symdiff_jax.search.preparing import arrange, copies
 from symdiff_jax.search.presenting import Presenter
 from symdiff_jax.search.scoring import Entry, Scorer
 from symdiff_jax.search.task import Task
@@ -47,10 +47,18 @@ class Study:
         self.features, self.target = tuple(features), target
         limits, text = Limits.of(options.operators, options.max_size), options.template or HOLE
         named = [features.index(name) for name in columns_named(options.guess or text, features)]
-        self.rows, ordered = arrange(table, y, named, not may_use_any_column(text), options.seed)
+        distinct, counts = np.arange(len(y)), None
+        if HOLE in text and not absolute and (firsts := copies(table, y)) is not None:
+            distinct, counts = np.unique(firsts, return_counts=True)
+            weights = np.sqrt(
+                np.bincount(firsts, None if weights is None else weights**2)[distinct]
+            )
+            table, y = table[distinct], y[distinct]
+        rows, ordered = arrange(table, y, named, not may_use_any_column(text), options.seed)
+        self.rows, counts = distinct[rows], None if counts is None else counts[rows]
         kept = sorted(ordered)
-        columns, x = [features[k] for k in kept], table.T[kept].take(self.rows, axis=1)
-        data = Data.of(x, y[self.rows], None if weights is None else weights[self.rows])
+        columns, x = [features[k] for k in kept], table.T[kept].take(rows, axis=1)
+        data = Data.of(x, y[rows], None if weights is None else weights[rows])
 
         template = searched = parse_template(text, columns, options.starts(), options.ranges())
         limits.check(template.skeleton)
@@ -65,12 +73,12 @@ class Study:
         names = [features[k] for k in ordered]
         self.guess = parse_template(options.guess, names) if options.guess else None
 
-        additive = weights is not None or not template.holes
+        additive = absolute or not template.holes
         task = Task.of(data._replace(x=variables.values(data.x)), additive)
         self.scorer = Scorer.of(
             task, Frame(searched, task.x_sizes, task.y_size, task.signed), limits
         )
-        self._presenter = Presenter(data, columns, template, variables, task, absolute)
+        self._presenter = Presenter(data, columns, template, variables, task, absolute, counts)
 
     def result(self, entries: Sequence[Entry], candidates: int, deadline: float = np.inf) -> Result:
         """`entries` are by description length."""

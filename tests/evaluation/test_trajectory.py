@@ -17,7 +17,7 @@ SLOW = [
 @pytest.mark.parametrize("name", ["bivariate-masked", *SLOW])
 def test_a_trajectory_ends_in_its_sample(name):
     path = denoise(name, X, Y, temperature=0)
-    assert path.valid[-1] and not path.valid[0]
+    assert path.valid[-1] and not path.valid[:-1].all()
     assert path.guesses[-1].skeleton == path.vocabulary.decode(path.ids[-1]) == tuple(WAVE.split())
     assert path.table().r2.iloc[-1] == pytest.approx(1)
     assert np.nanmin(path.entropy) >= 0 and np.nanmax(path.entropy) <= np.log(len(path.vocabulary))

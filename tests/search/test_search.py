@@ -203,6 +203,15 @@ def test_years_and_timestamps(first, span):
     assert formula.predict(np.array([[first + 2.0 * span]])) == pytest.approx(5 * np.exp(-6) + 1)
 
 
+def test_copies_of_noisy_rows_are_no_evidence(rng):
+    x = np.arange(1.0, 7)
+    y = 1.7 * x + rng.normal(0, 0.3, 6)
+    once, tenfold = (
+        search(np.tile(x, n), np.tile(y, n), max_candidates=300).formula() for n in (1, 10)
+    )
+    assert str(once) == str(tenfold) and tenfold.rss == pytest.approx(10 * once.rss)
+
+
 def test_a_few_gross_outliers_are_left_out(x, rng):
     y = x[:, 0] ** 2 / x[:, 1] + rng.normal(0, 0.02, 300)
     y[[5, 70, 200]] = 900, -50, 60
