@@ -51,8 +51,8 @@ def run(
                 continue
             if method not in warm:
                 warm.add(method)
-                _warm_up(method, options)
-            yield dict(zip((*SETTINGS, "problem"), key, strict=True)) | _attempt(
+                warm_up(method, options)
+            yield dict(zip((*SETTINGS, "problem"), key, strict=True)) | attempt(
                 method, case, options
             )
 
@@ -83,7 +83,7 @@ def summarise(records: Sequence[Record]) -> pd.DataFrame:
     return summary.dropna(axis=1, how="all").round(3)
 
 
-def _attempt(method: str, case: Case, options: Options) -> Record:
+def attempt(method: str, case: Case, options: Options) -> Record:
     """A crash or an overrun is a miss."""
     miss = {"r2": None} | ({} if case.truth is None else {"law": False, "fit": False})
     try:
@@ -95,7 +95,7 @@ def _attempt(method: str, case: Case, options: Options) -> Record:
     return record | miss | {"error": "overran"} if late else record
 
 
-def _warm_up(method: str, options: Options) -> None:
+def warm_up(method: str, options: Options) -> None:
     x = np.random.default_rng(0).uniform(1, 2, (64, 2))
     y = np.sin(3 * x[:, 0]) + x[:, 1]
     brief = dataclasses.replace(

@@ -37,7 +37,7 @@ class Dataset:
         source: Source
         vocabulary = bivariate.VOCABULARY
         if config.data:
-            records = read_records(config.data)
+            records = read_records(config.data, max_variables=2)
             covered = [vocabulary.covers(skeleton) for skeleton in records.problems.skeletons]
             records.report(outside_vocabulary=covered.count(False))
             usable = np.random.default_rng(seed).permutation(np.flatnonzero(covered))

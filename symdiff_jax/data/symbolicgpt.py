@@ -42,14 +42,16 @@ class Records:
             print(f"skipped {_summary(reasons, len(self.skipped))}", file=sys.stderr)
 
 
-def read_records(path: PathLike, limit: int | None = None) -> Records:
+def read_records(
+    path: PathLike, limit: int | None = None, max_variables: int = MAX_VARIABLES
+) -> Records:
     """Reads the first `limit` records of a file, or of a folder of `.json` and `.jsonl` files."""
     usable, skipped = [], list[str | None]()
     for line in _lines(Path(path)):
         if len(skipped) == limit:
             break
         try:
-            usable.append(_parse(line))
+            usable.append(_parse(line, max_variables))
             skipped.append(None)
         except InputError as error:
             skipped.append(str(error))
@@ -74,15 +76,19 @@ def _lines(path: Path) -> Iterator[bytes]:
             yield from (line for line in lines if line.strip())
 
 
-def _parse(line: bytes) -> tuple[np.ndarray, np.ndarray, Skeleton, Skeleton, np.ndarray]:
+def _parse(
+    line: bytes, max_variables: int
+) -> tuple[np.ndarray, np.ndarray, Skeleton, Skeleton, np.ndarray]:
     try:
         record = json.loads(line)
         x, y = np.array(record["X"], float, ndmin=1), np.array(record["Y"], float, ndmin=1)
         x, texts = x.reshape(len(x), -1).T.copy(), (record["Skeleton"], record.get("EQ"))
     except (ValueError, TypeError, KeyError, RecursionError, OverflowError) as error:
         raise InputError("not a JSON record with X, Y and Skeleton") from error
-    if y.shape != x.shape[1:] or not 0 < len(x) <= MAX_VARIABLES:
+    if y.shape != x.shape[1:] or not len(x):
         raise InputError("X and Y of unusable shapes")
+    if len(x) > max_variables:
+        raise InputError(f"more than {max_variables} variables")
     if not (np.isfinite(x).all() and np.isfinite(y).all()):
         raise InputError("values that are not finite")
     skeleton = _formula(texts[0], "Skeleton", len(x))[0]

@@ -16,7 +16,7 @@ from symdiff_jax.evaluation.metrics import METRICS, score
 from symdiff_jax.evaluation.solving import Solution, Solver
 from symdiff_jax.expressions.evaluator import evaluate
 from symdiff_jax.expressions.infix import to_infix
-from symdiff_jax.expressions.postfix import VARIABLES, Skeleton
+from symdiff_jax.expressions.postfix import MAX_VARIABLES, VARIABLES, Skeleton
 from symdiff_jax.generative.model import Model
 
 _DEFAULT_PROBLEMS = 1000
@@ -68,7 +68,9 @@ class Exam:
             count = min(count or _DEFAULT_PROBLEMS, dataset.num_held_out)
             equations = [()] * count if config.data else None
             return cls(dataset.source, count, equations, dataset.training_skeletons(), (), seed)
-        records = read_records(data, count)
+        records = read_records(
+            data, count, 2 if config.distribution == "bivariate" else MAX_VARIABLES
+        )
         records.report()
         known = None if config.data else Dataset.from_config(config).training_skeletons()
         problems = records.problems

@@ -95,5 +95,6 @@ def find_law(
         except KeyboardInterrupt:
             if not engine.archive.best:
                 raise
-        entries = finalists(scorer, engine.archive.leaders(), engine.deadline + reserve / 2)
+        leaders, usable = engine.archive.leaders(), study.presenter.restored
+        entries = finalists(scorer, leaders, usable, engine.deadline + reserve / 2)
         return study.result(entries, engine.fitted, engine.deadline + reserve)

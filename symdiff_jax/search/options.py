@@ -9,7 +9,6 @@ from typing import Any
 from symdiff_jax.errors import InputError
 
 DEFAULT_CANDIDATES = 12_000  # For a small table.
-MAX_ROWS, MAX_COLUMNS = 20_000_000, 2000
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,7 +7,6 @@ import numpy as np
 from symdiff_jax.data.units import typical_sizes
 from symdiff_jax.errors import InputError
 from symdiff_jax.expressions.postfix import MAX_VARIABLES
-from symdiff_jax.search.options import MAX_COLUMNS, MAX_ROWS
 from symdiff_jax.search.screening import screen
 from symdiff_jax.search.task import FINISHING_ROWS
 
@@ -28,10 +27,6 @@ def arrange(
     table: np.ndarray, y: np.ndarray, named: Sequence[int], only_named: bool, seed: int
 ) -> tuple[np.ndarray, list[int]]:
     """A shuffle of the rows, and at most MAX_VARIABLES columns, among them all the `named` ones."""
-    if len(y) > MAX_ROWS or table.shape[1] > MAX_COLUMNS:
-        raise InputError(
-            f"a table may have at most {MAX_ROWS:,} rows and {MAX_COLUMNS:,} input columns"
-        )
     if len(named) > MAX_VARIABLES:
         raise InputError(f"a formula may use at most {MAX_VARIABLES} columns")
     rows = np.argsort(y)

@@ -9,6 +9,7 @@ import numpy as np
 from symdiff_jax.expressions.evaluator import evaluate
 from symdiff_jax.expressions.exact import SIMPLE_NUMBERS
 from symdiff_jax.expressions.template import Template
+from symdiff_jax.expressions.terms import Sum
 from symdiff_jax.fitting.formula import Formula, estimate_uncertainty, fitted_indices
 from symdiff_jax.fitting.levenberg import FIXED
 from symdiff_jax.fitting.likelihood import Data
@@ -46,16 +47,22 @@ class Presenter:
     absolute: bool
     counts: np.ndarray | None
 
-    def formula(self, entry: Entry, on_all_rows: bool) -> Formula | None:
-        """None if it is not finite on every row, or its numbers do not fit in a float."""
-        task, count = self.task, len(self.columns)
+    def restored(self, entry: Entry) -> list[tuple[Sum, set[float]]] | None:
+        """See `Variables.restore`. None if a number overflows in the user's units."""
+        task = self.task
         y_size = task.y_size if self.template.is_open else 1.0
         try:
-            restored = [
+            return [
                 self.variables.restore(part, task.x_sizes, y_size, task.positive)
                 for part in entry.parts
             ]
         except ArithmeticError:
+            return None
+
+    def formula(self, entry: Entry, on_all_rows: bool) -> Formula | None:
+        """None if it cannot be restored, or is not finite on every row."""
+        task, count = self.task, len(self.columns)
+        if (restored := self.restored(entry)) is None:
             return None
         frame = Frame(
             self.template, np.ones(count), 1.0, self.data.x[:, :FINISHING_ROWS].min(axis=1) < 0

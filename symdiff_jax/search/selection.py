@@ -3,7 +3,7 @@
 import functools
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -19,14 +19,22 @@ _RIVAL_NATS = 4
 _BEYOND_DOUBT = 1e-10  # A formula that leaves this little unexplained has the poles that it has.
 
 
-def finalists(scorer: Scorer, leaders: Sequence[Entry], deadline: float) -> list[Entry]:
-    """The leaders refitted in their shortest forms, by description length, without hidden poles.
+def finalists(
+    scorer: Scorer, leaders: Sequence[Entry], usable: Callable[[Entry], object], deadline: float
+) -> list[Entry]:
+    """The `usable` leaders, refitted in their shortest forms, by description length.
 
-    All end under the noise model of the first. Past the deadline no more are added.
+    All end under the noise model of the first, and none has a hidden pole. Past the deadline only
+    the smallest is added, which is the last resort if all others fail on the whole table.
     """
     entries, waiting = list[Entry](), sorted(leaders, key=lambda entry: entry.nats)
-    while waiting and not (entries and time.monotonic() > deadline):
+    smallest = min(leaders, key=lambda entry: entry.complexity.total, default=None)
+    while waiting:
         leader = waiting.pop(0)
+        if (entries and time.monotonic() > deadline and leader is not smallest) or not usable(
+            leader
+        ):
+            continue
         noise = entries[0].noise if entries else _noise_on_more_rows(scorer, leader)
         if (entry := _refit(scorer, leader, noise)) and not _hides_pole(scorer, entry):
             doubt = _leverage_nats(scorer, entry) if (entries or [entry])[0].is_scattered else 0

@@ -23,6 +23,7 @@ from symdiff_jax.search.preparing import arrange, copies
 from symdiff_jax.search.presenting import Presenter
 from symdiff_jax.search.scoring import Entry, Scorer
 from symdiff_jax.search.task import Task
+from symdiff_jax.sizes import check_size
 
 
 class Study:
@@ -44,6 +45,7 @@ class Study:
         weights: np.ndarray | None,
         absolute: bool,
     ) -> None:
+        check_size(rows=len(y), columns=len(features))
         self.features, self.target = tuple(features), target
         limits, text = Limits.of(options.operators, options.max_size), options.template or HOLE
         named = [features.index(name) for name in columns_named(options.guess or text, features)]
@@ -78,10 +80,10 @@ class Study:
         self.scorer = Scorer.of(
             task, Frame(searched, task.x_sizes, task.y_size, task.signed), limits
         )
-        self._presenter = Presenter(data, columns, template, variables, task, absolute, counts)
+        self.presenter = Presenter(data, columns, template, variables, task, absolute, counts)
 
     def result(self, entries: Sequence[Entry], candidates: int, deadline: float = np.inf) -> Result:
         """`entries` are by description length."""
-        front, choice, entry = make_front(self._presenter, entries, self.scorer.limits, deadline)
+        front, choice, entry = make_front(self.presenter, entries, self.scorer.limits, deadline)
         outliers = tuple(sorted(self.rows[list(entry.noise.outliers)].tolist()))
         return Result(tuple(front), choice, self.features, self.target, outliers, candidates)

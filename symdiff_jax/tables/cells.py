@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import itertools
+import os
 import re
 import sys
 import warnings
@@ -15,12 +16,13 @@ from typing import NamedTuple
 
 import charset_normalizer
 import pandas as pd
+from pyarrow import parquet
 
 from symdiff_jax.errors import InputError
 from symdiff_jax.files import PathLike
+from symdiff_jax.sizes import check_size
 from symdiff_jax.tables.numbers import MISSING, has_grouped_numbers, looks_numeric
 
-MAX_BYTES = 2**30
 _SNIFFED_LINES = 200
 _SPACES, _GAPS = r"\s+", r"\s{2,}"
 _COMMENT = re.compile(
@@ -44,6 +46,7 @@ class Cells(NamedTuple):
 def read_cells(path: PathLike) -> Cells:
     """Reads text, xlsx or Parquet, perhaps gzipped. The path `-` is standard input."""
     with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
+        check_size(os.fstat(file.fileno()).st_size)
         content = _bounded(file)
     try:
         if content.startswith(b"\x1f\x8b"):
@@ -51,6 +54,8 @@ def read_cells(path: PathLike) -> Cells:
         if content.startswith(b"PK\x03\x04"):
             return _from_workbook(content)
         if content.startswith(b"PAR1"):
+            shape = parquet.read_metadata(io.BytesIO(content))
+            check_size(shape.num_rows * shape.num_columns, shape.num_rows, shape.num_columns - 3)
             frame = pd.read_parquet(io.BytesIO(content))
             frame = frame.reset_index(drop=not any(frame.index.names))
             return Cells([str(name) for name in frame.columns], frame.set_axis(frame.index + 1))
@@ -68,17 +73,13 @@ def read_cells(path: PathLike) -> Cells:
 def _bounded(file: io.BufferedIOBase) -> bytes:
     content = io.BytesIO()
     while block := file.read(2**24):
-        if content.write(block) and content.tell() > MAX_BYTES:
-            raise InputError(f"a table may have at most {MAX_BYTES >> 20} MB")
+        content.write(block)
+        check_size(content.tell())
     return content.getvalue()
 
 
 def _from_workbook(content: bytes) -> Cells:
-    if (
-        sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist())
-        > MAX_BYTES
-    ):
-        raise InputError(f"a table may have at most {MAX_BYTES >> 20} MB")
+    check_size(sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist()))
     with warnings.catch_warnings(action="ignore"):
         sheets = pd.read_excel(
             io.BytesIO(content),
@@ -104,6 +105,11 @@ def _from_workbook(content: bytes) -> Cells:
 
 def _from_text(text: str) -> Cells:
     opening = text[: 2**22].split("\n", 20 * _SNIFFED_LINES)[: 20 * _SNIFFED_LINES]
+    # A number may hold two thousands marks, and a few lines and columns may hold no data.
+    marks = sorted(max(len(line.split()), *map(line.count, ",;|")) for line in opening if line)
+    check_size(
+        rows=text.count("\n") - len(opening), columns=marks[len(marks) // 2] // 3 if marks else 0
+    )
     if "#" in text:
         text = _COMMENT.sub("", text)
     lines = [

@@ -212,6 +212,14 @@ def test_copies_of_noisy_rows_are_no_evidence(rng):
     assert str(once) == str(tenfold) and tenfold.rss == pytest.approx(10 * once.rss)
 
 
+def test_a_leader_that_overflows_in_the_users_units_gives_way_to_the_next(x):
+    y = values(a**12 + 1e5 * b, x)
+    formula = search(x * 1e-30, y, max_candidates=300).formula()
+    assert (
+        formula.r2 > 0 and np.isfinite(formula.predict(1e-30 * x.T[: len(formula.columns)])).all()
+    )
+
+
 def test_a_few_gross_outliers_are_left_out(x, rng):
     y = x[:, 0] ** 2 / x[:, 1] + rng.normal(0, 0.02, 300)
     y[[5, 70, 200]] = 900, -50, 60

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from symdiff_jax import sizes
 from symdiff_jax.errors import InputError
-from symdiff_jax.tables import cells
 from symdiff_jax.tables.choosing import choose
 from symdiff_jax.tables.table import read_table
 
@@ -74,6 +74,8 @@ def test_columns_by_default_by_name_and_without_their_unit(read):
     ("content", "cause"),
     [
         ("", "empty"),
+        pytest.param("1," * 100_000 + "1", "2,000 inputs", id="wide"),
+        pytest.param("1\n" * 20_010_000, "20,000,000 rows", id="long"),
         ("x,y\n", "no rows of numbers"),
         ("x,x\n1,2\n3,4\n", "two columns are named 'x'"),
         ("x\ty\n1,234\t2\n5,678\t3\n", "decimals or thousands"),
@@ -90,6 +92,6 @@ def test_an_ambiguous_table_names_its_cause(read, content, cause):
 
 
 def test_the_size_limit_holds_after_decompression(read, monkeypatch):
-    monkeypatch.setattr(cells, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(sizes, "MAX_BYTES", 2**20)
     with pytest.raises(InputError, match="at most 1 MB"):
         read(gzip.compress(b"1,2\n" * 2**19))
