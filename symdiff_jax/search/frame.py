@@ -45,9 +45,9 @@ class Layout(NamedTuple):
         columns = np.hstack(
             [b if len(b) == count else np.resize(b, (count, b.shape[1])) for b in blocks]
         )
-        return np.ascontiguousarray(
-            np.where(self.sources < 0, self.values, columns[:, self.sources])
-        )
+        starts, taken = np.tile(self.values, (count, 1)), self.sources >= 0
+        starts[:, taken] = columns[:, self.sources[taken]]
+        return starts
 
 
 class Frame:

@@ -5,8 +5,11 @@ from scipy import optimize
 
 from symdiff_jax.benchmarking.nist import read_reference, run_nist
 from symdiff_jax.errors import InputError
+from symdiff_jax.expressions.template import parse_template
 from symdiff_jax.search.finding import find_law
+from symdiff_jax.search.frame import Frame
 from symdiff_jax.search.options import Options
+from symdiff_jax.search.pieces import Piece
 
 T = np.linspace(0, 30_000, 40)
 
@@ -59,6 +62,12 @@ def test_holes_are_filled_from_their_own_columns(rng):
     options = Options(template="?(m)", max_candidates=200)
     for formula in find_law(x, y, ["t", "m", "T"], options=options).front:
         assert formula.sympy().free_symbols <= {sympy.Symbol("m")}
+
+
+def test_a_hole_may_be_filled_with_no_constant():
+    frame = Frame(parse_template("2*t*?", ["t"]), np.ones(1), 1.0, np.zeros(1, bool))
+    nothing = np.empty((1, 0))
+    assert frame.layout((("1",),)).starts(nothing, [Piece(("1",), nothing)]).tolist() == [[2]]
 
 
 @pytest.mark.parametrize(
