@@ -1,5 +1,6 @@
 """Runs what the manual shows. Only blocks marked `sh` or `python` are quick enough."""
 
+import json
 import math
 import os
 import re
@@ -9,6 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import sympy
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -60,9 +62,11 @@ def test_one_new_row_adds_an_operator_to_the_search(tmp_path):
     source = package / "expressions" / "operators.py"
     source.write_text(source.read_text().replace("OPERATORS = (", f"OPERATORS = ({row}", 1))
     table = "".join(f"{k / 20},{3 * math.erf(k / 20)!r}\n" for k in range(1, 50))
-    line = [sys.executable, "-m", "symdiff_jax.fit", "-", "--checkpoint=prior"]
+    line = [sys.executable, "-m", "symdiff_jax.fit", "-", "--checkpoint=prior", "--json"]
     environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
     done = subprocess.run(
         line, input=table, cwd=tmp_path, env=environment, capture_output=True, text=True
     )
-    assert "x2 = 3*erf(x1)" in done.stdout, done.stderr
+    assert done.returncode == 0, done.stderr
+    found = sympy.sympify(json.loads(done.stdout)["formula"])
+    assert found.has(sympy.erf) and float(found.subs("x1", 4)) == pytest.approx(3 * math.erf(4))
