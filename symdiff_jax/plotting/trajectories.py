@@ -102,9 +102,9 @@ def _named(panels: Sequences | Mapping[str, Sequences]) -> dict:
 
 def _shown_steps(sequences: Sequences) -> np.ndarray:
     """Left-to-right writing is cut where only padding remains to be written."""
-    last, masked = len(sequences.ids) - 1, sequences.ids == len(sequences.vocabulary)
+    last = len(sequences.ids) - 1
     if isinstance(sequences, Trajectory) and np.isnan(sequences.probabilities).any():
-        last = min(last, int(np.count_nonzero(sequences.ids[-1] * ~masked[-1])) + 1)
+        last = min(last, int(np.count_nonzero(sequences.ids[-1])) + 1)
     return np.unique(np.linspace(0, last, _MOST_ROWS).round().astype(int))
 
 
