@@ -25,7 +25,7 @@ def measure(checkpoint, device, precision):
         problems = Dataset.from_config(config).validation(COUNT)
         loss = float(validation_step(sampler.model, model.batch(problems), 0)) / COUNT
         seeds, allowed = np.zeros((COUNT, 1)), allowed_tokens(model.vocabulary)
-        return loss, sampler.sample(sampler.encode(problems), seeds, allowed, np.zeros(1))
+        return loss, sampler.sample(sampler.encode(problems), seeds, allowed)
 
 
 def main(*checkpoints):

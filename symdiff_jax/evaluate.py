@@ -24,7 +24,13 @@ COMMAND.flag(
     "num_problems", None, "How many. By default 1000, or all of --data.", kind=int, least=1
 )
 COMMAND.flag("candidates", 1, "Samples for each problem. The best fit counts.", least=1)
-COMMAND.flag("steps", None, "Denoising steps. By default, the checkpoint's own.", kind=int, least=1)
+COMMAND.flag(
+    "steps",
+    None,
+    "Denoising steps. By default the checkpoint's own, and for later candidates one a token.",
+    kind=int,
+    least=1,
+)
 COMMAND.flag(
     "temperature",
     None,
@@ -33,7 +39,14 @@ COMMAND.flag(
     least=0,
 )
 COMMAND.flag("grammar", True, "Sample valid postfix only.")
-COMMAND.flag("refine_rounds", 0, "Rounds of re-noising parts of the best candidate.", least=0)
+COMMAND.flag(
+    "refine_rounds",
+    None,
+    "Further rounds of 8 infills of the best candidate. By default none, but a diffusion spends"
+    " candidates past 32 on infills, up to half of them.",
+    kind=int,
+    least=0,
+)
 COMMAND.flag(
     "fitter", "lm", "How constants are fitted: lm, or the paper's scipy.", choices=("lm", "scipy")
 )

@@ -46,7 +46,7 @@ def measure(config: Config, seconds: float) -> dict[str, Any]:
 
     def sample() -> Any:
         seeds, allowed = np.arange(size)[:, None], allowed_tokens(dataset.vocabulary)
-        return sampler.sample(sampler.encode(problems), seeds, allowed, np.ones(1))
+        return sampler.sample(sampler.encode(problems), seeds, allowed)
 
     steps, ceiling = _rate(train, seconds), matmul_ceiling(config.precision, seconds)
     truths = [[skeleton] for skeleton in problems.skeletons]

@@ -17,12 +17,13 @@ from symdiff_jax.expressions.evaluator import evaluate
 from symdiff_jax.expressions.infilling import draw_hole
 from symdiff_jax.expressions.postfix import VARIABLES, Skeleton, is_valid
 from symdiff_jax.fitting.multistart import Fit, fit_lm
+from symdiff_jax.generative.process import Diffusion
 from symdiff_jax.generative.sampling import Sampler, allowed_tokens
 from symdiff_jax.networks.network import Context
 
 _PROBLEMS_PER_BATCH = 256
 _SAMPLES_PER_BATCH = 16_384
-_INFILLS_PER_ROUND = 8
+_ALWAYS_WHOLE = 32  # Past this many samples of whole formulas, an infill gains more than another.
 _EXACT = 1e-20  # Of the target's sum of squares.
 
 
@@ -49,25 +50,36 @@ class _Batch(NamedTuple):
     samples: list[list[Skeleton]]
 
 
+class _Round(NamedTuple):
+    """More candidates for each problem that is not yet fitted exactly."""
+
+    size: int
+    infills: bool
+
+
+_INFILLS = _Round(8, infills=True)
+
+
 @dataclasses.dataclass(frozen=True)
 class Solver:
     """How to solve problems.
 
     Attributes:
         sampler: What proposes skeletons. None draws them from the prior, with no network.
-        candidates: Samples for each problem.
-        refine_rounds: Rounds in which parts of the best skeleton are re-noised and written anew.
+        candidates: The most samples for each problem.
+        refine_rounds: Further rounds, in which parts of the best skeleton are written anew. None
+            adds no samples, but lets a diffusion spend up to half of a large budget that way.
         fitter: `lm` or `scipy`.
     """
 
     sampler: Sampler | None
     candidates: int = 1
-    refine_rounds: int = 0
+    refine_rounds: int | None = None
     fitter: str = "lm"
     seed: int = 0
 
     def solve(self, source: Source, count: int) -> Iterator[tuple[Problems, list[Solution]]]:
-        """The first problems, in batches. The device samples one while the host fits the last."""
+        """The first problems, in batches. The device begins one while the host fits the last."""
         size = min(_PROBLEMS_PER_BATCH, max(_SAMPLES_PER_BATCH // self.candidates, 1))
         with ThreadPoolExecutor(1) as device:
             upcoming = device.submit(self._propose, source, np.arange(min(size, count)))
@@ -76,40 +88,49 @@ class Solver:
                 if len(indices):
                     upcoming = device.submit(self._propose, source, indices)
                 best = fit_candidates(batch.problems, batch.samples, self.fitter, self.seed)
-                for round_number in range(1, self.refine_rounds + 1):
-                    self._refine(batch, best, round_number)
+                for number, later in enumerate(self._later_rounds(), start=1):
+                    self._improve(batch, best, number, later)
                 yield batch.problems, best
+
+    def _later_rounds(self) -> list[_Round]:
+        if self.sampler is None:
+            return []
+        whole, refinements = self.candidates, self.refine_rounds or 0
+        if self.refine_rounds is None and isinstance(self.sampler.model.process, Diffusion):
+            refinements = max(min(whole // 2, whole - _ALWAYS_WHOLE), 0) // _INFILLS.size
+            whole -= refinements * _INFILLS.size
+        return [_Round(whole - 1, infills=False)] * (whole > 1) + [_INFILLS] * refinements
 
     def _propose(self, source: Source, indices: np.ndarray) -> _Batch:
         sampler, problems = self.sampler, source.take(indices)
-        seeds = self._seeds(indices, 0, self.candidates)
         if sampler is None:
-            draws = [list(self._prior.take(row).skeletons) for row in seeds]
-            return _Batch(indices, problems, None, draws)
-        context, temperatures = sampler.encode(problems), sampler.temperatures(self.candidates)
+            seeds = self._seeds(indices, 0, self.candidates)
+            return _Batch(
+                indices, problems, None, [[*self._prior.take(s).skeletons] for s in seeds]
+            )
+        context, seeds = sampler.encode(problems), self._seeds(indices, 0, 1)
         allowed = np.stack([self._allowed(x) for x in problems.x])[:, None]
-        return _Batch(
-            indices, problems, context, sampler.sample(context, seeds, allowed, temperatures)
-        )
+        return _Batch(indices, problems, context, sampler.sample(context, seeds, allowed))
 
-    def _refine(self, batch: _Batch, best: list[Solution], round_number: int) -> None:
-        """Re-noises parts of each inexact solution, and keeps in `best` what then fits better."""
+    def _improve(self, batch: _Batch, best: list[Solution], number: int, later: _Round) -> None:
+        """Samples again for each inexact solution, and keeps in `best` what fits better."""
         indices, problems, context, samples = batch
-        rows = [k for k, found in enumerate(best) if found.fit and not _exact(found, problems.y[k])]
+        rows = [k for k, found in enumerate(best) if not _exact(found, problems.y[k])]
         if not (rows and self.sampler and context):
             return
-        seeds = self._seeds(indices[rows], round_number, _INFILLS_PER_ROUND)
+        seeds = self._seeds(indices[rows], number, later.size)
+        held = [best[k].skeleton if later.infills and best[k].fit else () for k in rows]
         allowed = [
-            [self._allowed(problems.x[k], best[k].skeleton, seed) for seed in row]
-            for k, row in zip(rows, seeds.tolist(), strict=True)
+            [self._allowed(problems.x[k], skeleton, seed) for seed in row]
+            for k, skeleton, row in zip(rows, held, seeds.tolist(), strict=True)
         ]
-        context = context._replace(blocks=context.blocks[rows])
-        filled = self.sampler.sample(context, seeds, np.array(allowed), np.ones(1), len(indices))
-        new = [[s for s in row if s not in samples[k]] for k, row in zip(rows, filled, strict=True)]
+        sampler, context = self.sampler.thorough(), context._replace(blocks=context.blocks[rows])
+        drawn = sampler.sample(context, seeds, np.array(allowed), len(indices) * later.size)
+        new = [[s for s in row if s not in samples[k]] for k, row in zip(rows, drawn, strict=True)]
         solutions = fit_candidates(problems.take(np.array(rows)), new, self.fitter, self.seed)
         for k, row, found in zip(rows, new, solutions, strict=True):
             samples[k] += row
-            best[k] = found if found.loss < best[k].loss else best[k]
+            best[k] = _better(best[k], found)
 
     def _allowed(self, x: np.ndarray, held: Skeleton = (), seed: int = 0) -> np.ndarray:
         """The tokens for a whole sample, or for one that fills a random hole in `held`."""
@@ -152,9 +173,12 @@ def _best_of(
     best = Solution(skeletons[0] if skeletons else (), None)
     for skeleton in dict.fromkeys(skeletons):
         if is_valid(skeleton, len(x)) and not _exact(best, y):
-            found = Solution(skeleton, fit(skeleton, x, y, seed))
-            best = found if not best.fit or found.loss < best.loss else best
+            best = _better(best, Solution(skeleton, fit(skeleton, x, y, seed)))
     return best
+
+
+def _better(old: Solution, new: Solution) -> Solution:
+    return new if new.fit and (not old.fit or new.loss < old.loss) else old
 
 
 def _exact(solution: Solution, y: np.ndarray) -> bool:

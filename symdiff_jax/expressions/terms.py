@@ -4,6 +4,7 @@ Postfix is what networks write and the evaluator runs. This form is what the gen
 draws and the search edits, because equal formulas mostly look equal in it.
 """
 
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -81,6 +82,11 @@ def to_postfix(formula: Sum) -> tuple[Skeleton, list[float]]:
 
     write(formula, bracket=False)
     return tuple(tokens), constants
+
+
+def values_of(formula: Sum, x: np.ndarray) -> np.ndarray:
+    skeleton, constants = to_postfix(formula)
+    return evaluate(skeleton, np.array(constants), x)
 
 
 def from_postfix(skeleton: Skeleton, constants: Sequence[float], num_variables: int) -> Sum:
@@ -188,6 +194,16 @@ def apply(function: str, argument: Sum) -> Sum:
     elif argument[0].coefficient < 0 and function in _ODD + _EVEN:
         coefficient, argument = -1.0 if function in _ODD else 1.0, scale(argument, -1.0)
     return (Term(coefficient, zeros, (Factor(function, argument),)),)
+
+
+def substitute(formula: Sum, bases: Sequence[Sum]) -> Sum:
+    """The formula with each variable replaced by a formula in others."""
+    zeros, products = (0.0,) * len(bases[0][0].exponents), []
+    for coefficient, exponents, factors in formula:
+        inner = tuple(f._replace(argument=substitute(f.argument, bases)) for f in factors)
+        rest: Sum = (Term(coefficient, zeros, inner),)
+        products.append(functools.reduce(multiply, map(raise_to, bases, exponents), rest))
+    return add(*products)
 
 
 def times_power(number: float, base: float, power: float) -> float:

@@ -21,7 +21,7 @@ class Sampler:
 
     Attributes:
         steps: Network calls for a diffusion sample. By default, those of the model's config.
-        temperature: By default 0 for a problem's first candidate and 1 for the others.
+        temperature: By default 0, which takes the likeliest tokens.
         grammar: Whether every sample must be valid postfix.
     """
 
@@ -33,17 +33,17 @@ class Sampler:
     def encode(self, problems: Problems) -> Context:
         return jax.device_get(self.model.encode(self.model.features(problems)))
 
-    def temperatures(self, count: int) -> np.ndarray:
-        default = np.minimum(np.arange(count), 1)
-        return np.full(count, default if self.temperature is None else self.temperature, np.float32)
+    def thorough(self) -> "Sampler":
+        """For problems that a first sample missed: warm, and with a step for every token.
+
+        Their formulas are long, and tokens that are written in one step often disagree.
+        """
+        steps = max(self.model.config.sampling_steps, self.model.vocabulary.length)
+        temperature = 1.0 if self.temperature is None else self.temperature
+        return dataclasses.replace(self, steps=self.steps or steps, temperature=temperature)
 
     def sample(
-        self,
-        context: Context,
-        seeds: np.ndarray,
-        allowed: np.ndarray,
-        temperatures: np.ndarray,
-        least: int = 1,
+        self, context: Context, seeds: np.ndarray, allowed: np.ndarray, least: int = 1
     ) -> list[list[Skeleton]]:
         """Skeletons by problem and candidate. A sample depends on its seed, not on its batch.
 
@@ -51,13 +51,11 @@ class Sampler:
             context: From `encode`.
             seeds: (problems, candidates) integers.
             allowed: Rows from `allowed_tokens`, which broadcast against the seeds.
-            temperatures: Likewise.
             least: Pads to this many sequences, so that calls of varying size compile only once.
         """
         problems, candidates = seeds.shape
         owners = np.repeat(np.arange(problems), candidates)
         allowed = np.broadcast_to(allowed, seeds.shape + allowed.shape[-2:])
-        temperatures = np.broadcast_to(np.float32(temperatures), seeds.shape)
         size = _SEQUENCES_PER_CALL.get(jax.default_backend(), _SEQUENCES_ON_ACCELERATOR)
         size, batches = min(size, 1 << (max(seeds.size, least) - 1).bit_length()), []
         for start in range(0, seeds.size, size):
@@ -67,7 +65,7 @@ class Sampler:
                 self.model.sample(
                     Context(context.blocks[at[0]], None),
                     seeds[at].astype(np.uint32),
-                    temperatures[at],
+                    np.full(size, self.temperature or 0, np.float32),
                     allowed[at],
                     steps=self.steps or self.model.config.sampling_steps,
                     grammar=self.grammar,

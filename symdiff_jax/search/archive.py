@@ -9,7 +9,7 @@ from symdiff_jax.search.scoring import Entry
 _CAPACITY = 400
 _RIVALS = 6  # A new fit must come near this many of those that are no longer than it.
 _MARGIN = 0.1
-_BLOATED = 55  # Nats.
+_TRIVIAL, _BLOATED = 17, 45  # Nats.
 
 
 class Archive:
@@ -68,10 +68,12 @@ class Archive:
     def draw(self, rng: np.random.Generator, count: int) -> list[Entry]:
         """Parents: mostly near the front, small, and not yet much used.
 
-        Large formulas approximate anything, and following them leads away from the law.
+        Large formulas approximate anything, and following them leads away from the law. Trivial
+        ones hold no hint of it.
         """
         sizes, uses = self._table[:, 2], self._table[:, 4]
-        weights = (1.0 + self._ranks) ** -1.5 / (1 + uses / 10) / (1 + (sizes / _BLOATED) ** 5)
+        misfits = 1 + (sizes / _BLOATED) ** 5 + (_TRIVIAL / sizes) ** 4
+        weights = (1.0 + self._ranks) ** -1.5 / (1 + uses / 10) / misfits
         picks = rng.choice(len(weights), count, p=weights / weights.sum())
         np.add.at(uses, picks, 1)
         return [self.entries[k] for k in picks]

@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 
 from symdiff_jax.expressions.operators import OPERATORS
-from symdiff_jax.expressions.terms import Factor, Sum, Term, as_term, constant, scale, walk
+from symdiff_jax.expressions.terms import Factor, Sum, Term, add, as_term, constant, scale, walk
 from symdiff_jax.randomness import Odds
 
 _POWERS = Odds(
@@ -14,6 +14,8 @@ _POWERS = Odds(
 # Brackets are the commonest factors. Any operator of one operand that is not listed is rare.
 _FUNCTION_ODDS = {"": 50, "exp": 18, "cos": 9, "sin": 9, "ln": 6, "log": 0, "sqrt": 0}
 _FUNCTIONS = {op.token: 1.2 for op in OPERATORS if op.arity == 1} | _FUNCTION_ODDS
+_BENDS = Odds({"exp": 6, "ln": 5, "sqrt": 2, "tanh": 2, "sin": 2, "tan": 1, "arctan": 1})
+_FAINT = 0.06  # A power with a smaller exponent is hard to tell from a logarithm.
 _TWINS = {"sin": "cos", "cos": "sin", "arcsin": "arccos", "arccos": "arcsin"}
 
 # A sum within a formula, and how to make the formula with another sum in its place.
@@ -42,6 +44,8 @@ def reductions(formula: Sum) -> Iterator[Sum]:
                 yield rebuild(
                     _splice(terms, i, term._replace(exponents=(0.0,) * len(term.exponents)))
                 )
+            if logarithmic := _with_logarithm(term):
+                yield rebuild(add(_splice(terms, i, *logarithmic)))
             for j, (function, argument, power) in enumerate(term.factors):
                 yield rebuild(_with_factors(terms, i, j))
                 if function or power != 1:
@@ -76,6 +80,7 @@ class Editor:
                 self._multiply_all: 3,
                 self._nest: 7,
                 self._unfold: 10,
+                self._bend: 36,
                 self._offset_factor: 14,
                 self._duplicate: 7,
                 self._change_power: 6,
@@ -190,6 +195,23 @@ class Editor:
         rest = tuple(round(e - f, 12) + 0.0 for e, f in zip(exponents, freed, strict=True))
         return _splice(terms, i, Term(coefficient / value, rest, (*factors, factor)))
 
+    def _bend(self, terms: Sum, i: int) -> Sum | None:
+        """A product u within a term becomes a function that starts as u does, such as ln(1 + u)."""
+        rng, (_, exponents, factors) = self.rng, terms[i]
+        odd = [k for k, exponent in enumerate(exponents) if exponent % 1]
+        if not any(exponents) or math.isnan(sum(exponents)) or not (odd or rng.random() < 0.3):
+            return None
+        lead = rng.choice(odd or [k for k, exponent in enumerate(exponents) if exponent])
+        chosen, step = odd if odd and rng.random() < 0.5 else [lead], rng.choice((1, 1, 1, -1, 2))
+        u = tuple(
+            step * (k in chosen) * math.copysign(1, e * exponents[lead]) + 0.0
+            for k, e in enumerate(exponents)
+        )
+        function, power = _BENDS.draw(rng), rng.choice((1.0, 1.0, 1.0, -1.0))
+        bent = _bent(function, Term(math.nan, u))._replace(power=power)
+        rest = tuple(round(e) - power * part + 0.0 for e, part in zip(exponents, u, strict=True))
+        return _splice(terms, i, Term(math.nan, rest, (*factors, bent)))
+
     def _change_power(self, terms: Sum, i: int) -> Sum | None:
         return self._change(terms, i, lambda old: old._replace(power=_POWERS.draw(self.rng)))
 
@@ -209,7 +231,7 @@ class Editor:
         return _splice(terms, i, self._new_term()._replace(factors=terms[i].factors))
 
     def _restart(self, terms: Sum, i: int) -> Sum:
-        return _forget_coefficients(terms)
+        return tuple(map(self._blurred_inside, terms))
 
     def _borrow(self, terms: Sum, i: int) -> Sum:
         other = self.rng.choice(self._known)
@@ -277,6 +299,26 @@ class Editor:
         return Factor(function, inner, self.rng.choice((1.0,) * 8 + (2.0, 2.0, -1.0)))
 
 
+def _bent(function: str, u: Term) -> Factor:
+    """The form of a function that is proportional to u near zero."""
+    one = constant(1.0, len(u.exponents))
+    if function in ("exp", "sqrt"):
+        inner = Factor("exp", (u,)) if function == "exp" else Factor("", (one, u), 0.5)
+        return Factor("", (one, Term(-1.0, one.exponents, (inner,))))
+    return Factor(function, (one, u) if function == "ln" else (u,))
+
+
+def _with_logarithm(term: Term) -> Sum:
+    """The term with `1 + e*ln(x)` for `x**e`, if it has a faint e besides its whole exponents."""
+    coefficient, exponents, factors = term
+    whole = tuple(round(e) + 0.0 for e in exponents)
+    faint = [e - w for e, w in zip(exponents, whole, strict=True)]
+    if not 0 < abs(lead := max(faint, key=abs)) < _FAINT:
+        return ()
+    logarithm = Factor("ln", (Term(1.0, tuple(round(e / lead) + 0.0 for e in faint)),))
+    return Term(coefficient, whole, factors), Term(coefficient * lead, whole, (*factors, logarithm))
+
+
 def _splice(terms: Sum, i: int, *replacements: Term) -> Sum:
     return (*terms[:i], *replacements, *terms[i + 1 :])
 
@@ -285,15 +327,4 @@ def _with_factors(terms: Sum, i: int, j: int, *replacements: Factor) -> Sum:
     coefficient, exponents, factors = terms[i]
     return _splice(
         terms, i, Term(coefficient, exponents, (*factors[:j], *replacements, *factors[j + 1 :]))
-    )
-
-
-def _forget_coefficients(terms: Sum) -> Sum:
-    return tuple(
-        Term(
-            math.nan,
-            exponents,
-            tuple(f._replace(argument=_forget_coefficients(f.argument)) for f in factors),
-        )
-        for _, exponents, factors in terms
     )

@@ -4,15 +4,14 @@ import contextlib
 import functools
 import itertools
 import random
-import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from symdiff_jax.expressions.postfix import is_valid
 from symdiff_jax.expressions.terms import Sum
 from symdiff_jax.search.archive import Archive
+from symdiff_jax.search.budget import Budget
 from symdiff_jax.search.edits import Editor, reductions
 from symdiff_jax.search.growth import Grower
 from symdiff_jax.search.pieces import Guesses, Piece
@@ -27,8 +26,9 @@ _OPENING, _CYCLE = "ppepregep", "reegep"
 _GROWN_PARENTS = 6
 _LONGEST = 28  # Tokens in the holes.
 _COMPACT = 45  # An exact formula this simple needs no search for a simpler one.
+_WORTHY = 70  # Past this size, a formula is likelier an approximation than the law.
 _EXACT_PATIENCE = 20  # Otherwise it waits this many idle candidates for each further nat.
-_LOOK_AHEAD_FROM = 400  # From this many candidates on, a round is made while the last is fitted.
+_LATE = 400  # From this many candidates on, a round is made while the last is fitted.
 _WEAK = 0.2  # A formula that leaves more than this unexplained is a trend, not a law.
 
 
@@ -37,10 +37,6 @@ class Engine:
 
     Args:
         make_proposer: Called only if the seeds leave something to explain.
-
-    Attributes:
-        deadline: The `time.monotonic()` at which to stop.
-        fitted: How many candidates have been fitted.
     """
 
     def __init__(
@@ -48,47 +44,68 @@ class Engine:
         scorer: Scorer,
         make_proposer: Callable[[random.Random, Guesses], Proposer],
         seed: int,
-        deadline: float = np.inf,
+        budget: Budget,
     ) -> None:
-        self.scorer, self.task, self.deadline = scorer, scorer.task, deadline
-        self.rng = random.Random(seed)
+        self.scorer, self.task, self.budget = scorer, scorer.task, budget
+        self.rng, self._make_proposer = random.Random(seed), make_proposer
         self.guesses = Guesses(np.random.default_rng(seed), self.task.num_variables)
         self.editor = Editor(self.rng, self.task.signed.tolist(), scorer.limits.banned)
         self.grower = Grower(scorer, self.rng)
         self.archive, self.noises = Archive(), self.task.noises()
-        self.fitted = self._improved_at = 0
-        self._proposer = functools.cache(lambda: make_proposer(self.rng, self.guesses))
+        self._improved_at = budget.spent
         self._kinds = enumerate(itertools.chain(_OPENING, itertools.cycle(_CYCLE)))
-        self._round = 0
+        self._round, self._polished_in = 0, -1
         self._tried: set[object] = set()
         self._polished: Entry | None = None
         self._structured: Entry | None = None
 
-    def run(
-        self, seeds: Sequence[Candidate], max_candidates: float, threads: int
-    ) -> Iterator[None]:
-        """Searches until a budget ends or nothing is left to explain. Yields after each round."""
+    def run(self, seeds: Sequence[Candidate]) -> Iterator[None]:
+        """Searches until the budget ends or nothing is left to explain. Yields after each round."""
         fresh: list[Candidate] | None = list(filter(self._is_new, seeds))
         empty_rounds = 0
-        with ThreadPoolExecutor(threads) as pool:
-            while fresh is not None and empty_rounds <= 20:
-                fresh = fresh[: int(min(max_candidates - self.fitted, len(fresh)))]
-                empty_rounds = 0 if fresh else empty_rounds + 1
-                with self._fitting(fresh, pool, threads):
-                    upcoming = self._next_round() if self.fitted >= _LOOK_AHEAD_FROM else None
-                yield
-                if self.fitted >= max_candidates or time.monotonic() > self.deadline:
-                    return
-                fresh = upcoming or self._next_round()
+        while fresh is not None and empty_rounds <= 20:
+            empty_rounds = 0 if fresh else empty_rounds + 1
+            with self._fitting(fresh):
+                upcoming = self._next_round() if self._is_late else None
+            yield
+            if self.budget.is_over:
+                return
+            fresh = upcoming or self._next_round()
+
+    @property
+    def is_solved(self) -> bool:
+        """Whether the best formula is exact, and too small to be a mere approximation."""
+        best = self.archive.best
+        return bool(best and best.is_exact and best.complexity.total <= _WORTHY)
+
+    def spawn(self, scorer: Scorer) -> "Engine":
+        """A fresh search of another task, with the same proposer and budget."""
+        return Engine(scorer, self._make_proposer, self.rng.getrandbits(32), self.budget)
+
+    def adopt(self, formula: Sum) -> None:
+        """Fits a formula that was found elsewhere."""
+        if best := self.archive.best:
+            with self._fitting([self._child(best, 0, Piece.of(formula), best.noise)]):
+                pass
+
+    @property
+    def _is_late(self) -> bool:
+        return len(self._tried) >= _LATE
+
+    @functools.cached_property
+    def _proposer(self) -> Proposer:
+        return self._make_proposer(self.rng, self.guesses)
 
     def _next_round(self) -> list[Candidate] | None:
         """None if the search is done."""
         if not (best := self.archive.best):
             return None
         # Large approximations replace each other too fast to polish every one.
-        worthy = best.complexity.total <= 70 or best.is_exact or self._round % 8 == 0
-        if best is not self._polished and worthy:
+        worthy = best.complexity.total <= _WORTHY or best.is_exact or self._round % 8 == 0
+        rested = self._round != self._polished_in or best.is_exact or self._leaves_noise(best)
+        if best is not self._polished and worthy and rested:
             self._polished, candidates = best, list(self._variants(best))
+            self._polished_in = self._round
         elif self._is_trend(best):
             candidates = self._turn_to_least_squares()
         elif self._is_done(best):
@@ -106,18 +123,18 @@ class Engine:
                 self.editor.edit(p.parts[hole], self.rng.choice(donors).parts[hole])
                 for p in parents
             ]
-            pieces = self._proposer().complete(*hole_target(self.scorer, best, hole), edited)
+            pieces = self._proposer.complete(*hole_target(self.scorer, best, hole), edited)
             yield from map(self._child, parents, itertools.repeat(hole), pieces)
         elif kind == "g":
             for parent in (best, *self.archive.draw(rng, _GROWN_PARENTS)):
                 yield from self._grown(parent, hole)
         elif kind == "p":
-            pieces = self._proposer().propose(*hole_target(self.scorer, best, hole), ROUND)
+            pieces = self._proposer.propose(*hole_target(self.scorer, best, hole), ROUND)
             yield from (self._child(best, hole, piece) for piece in pieces)
         else:
             parents = self.archive.draw(rng, ROUND)
             held = [Piece.of(parent.parts[hole]) for parent in parents]
-            filled = self._proposer().rewrite(*hole_target(self.scorer, best, hole), held)
+            filled = self._proposer.rewrite(*hole_target(self.scorer, best, hole), held)
             pairs = zip(parents, filled, strict=True)
             yield from (self._child(parent, hole, piece) for parent, piece in pairs if piece)
 
@@ -135,9 +152,9 @@ class Engine:
         pieces = [piece if k == hole else Piece.of(part) for k, part in enumerate(parent.parts)]
         if noise:
             return Candidate(tuple(pieces), parent.own[None], noise)
-        best, late = self.archive.best or parent, self.fitted >= _LOOK_AHEAD_FROM
+        best = self.archive.best or parent
         noise = best.noise if self.rng.random() < 0.85 else self.rng.choice(self.noises)
-        tight = late and best.is_scattered and self.rng.random() < 0.7
+        tight = self._is_late and best.is_scattered and self.rng.random() < 0.7
         return Candidate(tuple(pieces), parent.own[None], noise, tight)
 
     def _variants(self, best: Entry) -> Iterator[Candidate]:
@@ -154,7 +171,7 @@ class Engine:
 
     def _is_trend(self, best: Entry) -> bool:
         """Whether the data are too scattered for the kind of noise to matter more than the R2."""
-        late = self.fitted >= _LOOK_AHEAD_FROM and len(self.noises) > 1
+        late = self._is_late and len(self.noises) > 1
         return late and best.unexplained > _WEAK and self._leaves_noise(best)
 
     def _turn_to_least_squares(self) -> list[Candidate]:
@@ -177,33 +194,23 @@ class Engine:
         return all(is_valid(piece.skeleton, count) for piece in pieces)
 
     @contextlib.contextmanager
-    def _fitting(
-        self, candidates: Sequence[Candidate], pool: ThreadPoolExecutor, threads: int
-    ) -> Iterator[None]:
-        """The other threads start at once, and this one joins them when the block ends."""
-        best, queue = self.archive.best, iter(range(len(candidates)))
-        best_nats = best.nats if best else np.inf
+    def _fitting(self, candidates: Sequence[Candidate]) -> Iterator[None]:
+        """Other threads fit while the block runs. The results join the archive when it ends."""
+        best_nats = self.archive.best.nats if self.archive.best else np.inf
         bars = [self.archive.bar(candidate.length) for candidate in candidates]
         results: list[list[Entry]] = [[] for _ in candidates]
 
-        def work() -> None:
-            with np.errstate(all="ignore"):
-                for k in queue:
-                    if time.monotonic() < self.deadline or not best:
-                        results[k] = self.scorer.score(candidates[k], bars[k], best_nats)
+        def fit(k: int) -> None:
+            results[k] = self.scorer.score(candidates[k], bars[k], best_nats)
 
-        helpers = [pool.submit(work) for _ in range(threads - 1)]
-        yield
-        work()
-        for helper in helpers:
-            helper.result()
+        with self.budget.spending(fit, len(candidates)):
+            yield
         self.archive.add([entry for entries in results for entry in entries])
-        self.fitted += len(candidates)
         if self.archive.best and self.archive.best.nats < best_nats - 2:
-            self._improved_at = self.fitted
+            self._improved_at = self.budget.spent
 
     def _is_done(self, best: Entry) -> bool:
-        idle, size = self.fitted - self._improved_at, best.complexity.total
+        idle, size = self.budget.spent - self._improved_at, best.complexity.total
         if best.is_exact:
             return idle >= _EXACT_PATIENCE * (size - _COMPACT)
         # The larger a formula that leaves only noise, the likelier that a simpler one does too.

@@ -12,7 +12,9 @@ import threadpoolctl
 
 from symdiff_jax.compiled import NUM_CORES
 from symdiff_jax.fitting.result import Result
+from symdiff_jax.search.budget import Budget
 from symdiff_jax.search.curve_fit import curve_fit
+from symdiff_jax.search.detours import search_with_detours
 from symdiff_jax.search.engine import Engine
 from symdiff_jax.search.loading import Loader
 from symdiff_jax.search.options import DEFAULTS, Options
@@ -60,41 +62,38 @@ def find_law(
     """
     started, limit = time.monotonic(), options.time_limit or math.inf
     study = Study(table, y, features, target, options, weights, absolute)
-    scorer, template, threads = (
-        study.scorer,
-        study.scorer.frame.template,
-        options.threads or NUM_CORES,
-    )
-    if not template.holes:
+    scorer, threads = study.scorer, options.threads or NUM_CORES
+    if not scorer.frame.template.holes:
         return study.result([curve_fit(scorer, options.seed, threads, started + limit)], 1)
 
     # The time kept for what follows the search, which takes longer for more rows.
     reserve = 0.06 + 0.02 * (options.time_limit or 0) + 3e-5 * len(scorer.task.data.y)
     reserve = min(reserve + 2e-6 * len(y), 0.4 * limit)
+    task = scorer.task.head(SEARCH_ROWS)
+    most = options.candidates(len(task.data.y), task.num_variables)
+    budget = Budget(most, started + limit - reserve, threads)
     loader = Loader(options.checkpoint, scorer.limits.banned)
 
     def make_proposer(rng: random.Random, guesses: Guesses) -> Proposer:
         proposer = loader.proposer(rng, guesses)
-        # Loading a model may eat into the time limit, but never more than half of it.
-        engine.deadline = max(engine.deadline, time.monotonic() + (limit - reserve) / 2)
+        if guesses is engine.guesses:  # Loading may eat into the time limit, up to half of it.
+            budget.deadline = max(budget.deadline, time.monotonic() + (limit - reserve) / 2)
         return proposer
 
-    sample = dataclasses.replace(scorer, task=scorer.task.head(SEARCH_ROWS))
-    engine = Engine(sample, make_proposer, options.seed, started + limit - reserve)
-    budget = options.candidates(len(sample.task.data.y), sample.task.num_variables)
-    if template.is_open:
-        seeds = open_seeds(sample.task, engine.noises, study.guess)
+    engine = Engine(dataclasses.replace(scorer, task=task), make_proposer, options.seed, budget)
+    if (template := scorer.frame.template).is_open:
+        rounds = search_with_detours(engine, open_seeds(task, engine.noises, study.guess))
     else:
-        seeds = template_seeds(sample.task, template, engine.noises, engine.guesses)
+        rounds = engine.run(template_seeds(task, template, engine.noises, engine.guesses))
     # The search's matrices are small, and idle BLAS threads spin on the cores that it needs.
     with np.errstate(all="ignore"), _BLAS.limit(limits=1):
         try:
-            for _ in engine.run(seeds, budget, threads):
-                shares = engine.fitted / budget, (time.monotonic() - started) / limit
-                on_progress(Progress(engine.fitted, min(max(shares), 1), engine.archive.best))
+            for _ in rounds:
+                shares = budget.spent / most, (time.monotonic() - started) / limit
+                on_progress(Progress(budget.spent, min(max(shares), 1), engine.archive.best))
         except KeyboardInterrupt:
             if not engine.archive.best:
                 raise
         leaders, usable = engine.archive.leaders(), study.presenter.restored
-        entries = finalists(scorer, leaders, usable, engine.deadline + reserve / 2)
-        return study.result(entries, engine.fitted, engine.deadline + reserve)
+        entries = finalists(scorer, leaders, usable, budget.deadline + reserve / 2)
+        return study.result(entries, budget.spent, budget.deadline + reserve)

@@ -10,8 +10,7 @@ import random
 
 import numpy as np
 
-from symdiff_jax.expressions.evaluator import evaluate
-from symdiff_jax.expressions.terms import Factor, Sum, Term, constant, multiply, to_postfix
+from symdiff_jax.expressions.terms import Factor, Sum, Term, constant, multiply, values_of
 from symdiff_jax.search.edits import sites
 from symdiff_jax.search.residuals import residuals_of
 from symdiff_jax.search.scoring import Entry, Scorer
@@ -46,7 +45,7 @@ class Grower:
         values = np.delete(values, entry.noise.outliers, axis=1) if entry.noise.outliers else values
         # What the formula's own constants can absorb is no gain.
         rows = np.vstack([residuals - basis.T @ (basis @ residuals), basis]) * effect
-        products, sizes = np.inner(values, rows), values**2 @ effect**2
+        products, sizes = np.inner(values, rows), np.einsum("ti,ti,i->t", values, values, effect**2)
         novelty = np.maximum(sizes - (products[:, 1:] ** 2).sum(axis=1), 1e-9 * sizes + 1e-300)
         gains = products[:, 0] ** 2 / novelty * [1 - _RARITY * bool(t.factors) for t in terms]
         return [
@@ -75,8 +74,7 @@ class Grower:
             terms += [call(wave, angle) for wave in ("sin", "cos") for angle in angles]
         for pair, powers in itertools.product(itertools.combinations(range(count), 2), _PAIRS):
             terms.append(product(1.0, *zip(pair, powers, strict=True)))
-        programs = (to_postfix((term,)) for term in terms)
-        values = np.array([evaluate(skeleton, np.array(c), self.x) for skeleton, c in programs])
+        values = np.array([values_of((term,), self.x) for term in terms])
         usable = (np.abs(values) < 1e30).all(axis=1) & [
             self.scorer.limits.allow((t,)) for t in terms
         ]

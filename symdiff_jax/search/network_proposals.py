@@ -46,7 +46,7 @@ class NetworkProposer:
     def __init__(
         self, model: Model, rng: random.Random, guesses: Guesses, banned: Sequence[str]
     ) -> None:
-        self.model, self.sampler, self.rng, self.guesses = model, Sampler(model), rng, guesses
+        self.model, self.rng, self.guesses = model, rng, guesses
         # Whole powers need the `**` token. Real ones are refused after fitting.
         self.banned = [
             token for token in (*banned, *VARIABLES[guesses.num_variables :]) if token != "**"
@@ -102,7 +102,7 @@ class NetworkProposer:
             self._target = y
             if self.model.config.distribution == "bivariate":  # It knows two columns, on [-3, 3].
                 x = x[:2] * (X_RANGE / np.abs(x[:2]).max(axis=1, keepdims=True).clip(1e-300))
-            self._context = self.sampler.encode(Problems.single(x, y))
+            self._context = Sampler(self.model).encode(Problems.single(x, y))
         return self._context
 
     def _pieces(self, context: Context, allowed: list[np.ndarray], warmth: float) -> list[Piece]:
@@ -110,7 +110,7 @@ class NetworkProposer:
         for first in range(0, len(allowed), ROUND):
             batch = np.resize(allowed[first : first + ROUND], (ROUND, *allowed[0].shape))
             seeds = self.guesses.rng.integers(2**32, size=(1, ROUND))
-            (skeletons,) = self.sampler.sample(context, seeds, batch, np.array(warmth))
+            (skeletons,) = Sampler(self.model, temperature=warmth).sample(context, seeds, batch)
             for skeleton, starts in zip(skeletons, self._starts(context, skeletons), strict=True):
                 # The likeliest constants lead once. After that a random draw names the candidate.
                 pieces.append(Piece(skeleton, starts[::-1] if skeleton in self._seen else starts))

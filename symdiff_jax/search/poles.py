@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from symdiff_jax.expressions.evaluator import evaluate
-from symdiff_jax.expressions.terms import Factor, Sum, Term, to_postfix, walk
+from symdiff_jax.expressions.terms import Factor, Sum, Term, values_of, walk
 
 _PROBES = 2048
 _OVERSHOOT = 4  # How far beyond the data's own extremes a formula may go between the rows.
@@ -22,7 +21,7 @@ def has_hidden_pole(
         return bool((np.abs(predict(points) - np.median(y)) > reach).any())
 
     for denominator in _denominators(part):
-        values = _values(denominator, x)
+        values = values_of(denominator, x)
         if not values.min() < 0 < values.max():
             continue
         # The data show a pole if the rows nearest to it hold their wildest values.
@@ -34,7 +33,7 @@ def has_hidden_pole(
         )
         for _ in range(24):
             middle = (below + above) / 2
-            negative = _values(denominator, middle) < 0
+            negative = values_of(denominator, middle) < 0
             below, above = np.where(negative, middle, below), np.where(negative, above, middle)
         if overshoots(below):
             return True
@@ -59,8 +58,3 @@ def _denominators(formula: Sum) -> Iterator[Sum]:
                     if function in ("", "abs")
                     else (Term(1.0, zeros, (Factor(function, argument),)),)
                 )
-
-
-def _values(formula: Sum, x: np.ndarray) -> np.ndarray:
-    skeleton, constants = to_postfix(formula)
-    return evaluate(skeleton, np.array(constants), x)

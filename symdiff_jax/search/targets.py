@@ -3,9 +3,7 @@
 import numpy as np
 
 from symdiff_jax.data.units import typical_sizes
-from symdiff_jax.expressions.evaluator import evaluate
-from symdiff_jax.expressions.terms import constant
-from symdiff_jax.search.pieces import Piece
+from symdiff_jax.expressions.terms import constant, values_of
 from symdiff_jax.search.scoring import Entry, Scorer
 
 
@@ -14,8 +12,8 @@ def hole_target(scorer: Scorer, entry: Entry, hole: int) -> tuple[np.ndarray, np
     x, y, *_ = entry.noise.data
     if scorer.frame.template.is_open:
         return x, y
-    piece, part = Piece.of(entry.parts[hole]), entry.parts[hole]
-    now = evaluate(piece.skeleton, piece.starts[0], x)
+    part = entry.parts[hole]
+    now = values_of(part, x)
     nudge = 1e-6 * abs(float(typical_sizes(now)))
     parts = (*entry.parts[:hole], (*part, constant(nudge, len(x))), *entry.parts[hole + 1 :])
     predicted, nudged = scorer.predict(entry, x), scorer.predict(entry._replace(parts=parts), x)

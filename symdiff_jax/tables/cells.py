@@ -256,8 +256,8 @@ def _header(rows: list[list[str]], width: int) -> list[str]:
     if len(rows) > 1 and can_name(rows[-2]) and len(rows[-2]) == len(rows[-1]):
         names, units = rows[-2:]
         if all(_UNIT.fullmatch(unit[:30]) for unit in units if unit):
-            pairs = zip(names, units, strict=True)
-            header = [f"{name} ({unit.strip('()[]')})" if unit else name for name, unit in pairs]
+            labels = [f" ({unit.strip('()[]')})" if unit else "" for unit in units]
+            header = [n.removesuffix(label) + label for n, label in zip(names, labels, strict=True)]
     while len(header) > width and not header[-1]:
         header = header[:-1]
     return [""] * (width - len(header)) + header  # R leaves out the name of the row labels.

@@ -5,6 +5,7 @@ import pytest
 import sympy
 from scipy import stats
 
+from symdiff_jax.data.problems import Problems
 from symdiff_jax.evaluation.exam import Exam
 from symdiff_jax.evaluation.metrics import estimate, score
 from symdiff_jax.evaluation.solving import Solver
@@ -45,6 +46,23 @@ def test_the_shipped_model_is_accurate_and_more_work_only_helps():
     assert plain[:, 3].mean() > 0.65 and plain[:, 4].all()
     for scores in others:
         assert (scores[:, 0] >= plain[:, 0] - 1e-9).all() and scores[:, 0].sum() > plain[:, 0].sum()
+
+
+@pytest.mark.parametrize("candidates", [2, 45])
+def test_infills_come_out_of_the_budget_and_an_exact_fit_ends_it(candidates, monkeypatch):
+    drawn, sample = [], Sampler.sample
+
+    def counted(self, context, seeds, *args):
+        drawn.append(seeds.size)
+        return sample(self, context, seeds, *args)
+
+    monkeypatch.setattr(Sampler, "sample", counted)
+    x = np.random.default_rng(0).uniform(-3, 3, (2, 200))
+    solver = Solver(Sampler(load_model("bivariate-masked")), candidates)
+    for y, expected in ((2 * x[0] + 1, 1), (np.sign(x[0] * x[1]), candidates)):
+        drawn.clear()
+        list(solver.solve(Problems.single(x, y), 1))
+        assert sum(drawn) == expected
 
 
 def test_generate_then_evaluate_writes_a_line_for_each_record(command, tmp_path):

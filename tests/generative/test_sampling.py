@@ -69,11 +69,12 @@ def test_even_an_untrained_model_keeps_to_the_grammar_and_to_held_tokens(tiny, k
     from symdiff_jax.data.bivariate import VOCABULARY
 
     problems = BivariateSource.from_pool(0).take(np.arange(2))
-    sampler = Sampler(Model.create(dataclasses.replace(tiny, **kind), VOCABULARY, problems))
+    model = Model.create(dataclasses.replace(tiny, **kind), VOCABULARY, problems)
+    sampler = Sampler(model, temperature=1.0)
     pattern = ("C", "?", "?", "?", "sin", "*")
     allowed = np.stack([allowed_tokens(VOCABULARY, held, ["x2"]) for held in ((), pattern)])
     context, seeds = sampler.encode(problems), np.arange(64).reshape(2, 32)
-    free, held = sampler.sample(context, seeds, allowed[:, None], np.ones(1))
+    free, held = sampler.sample(context, seeds, allowed[:, None])
     assert all(is_valid(skeleton, 1) for skeleton in free + held) and len(set(held)) > 3
     assert {(s[0], *s[4:]) for s in held} == {("C", "sin", "*")}
-    assert sampler.sample(context, seeds[:, :3], allowed[:, None], np.ones(1), 64)[0] == free[:3]
+    assert sampler.sample(context, seeds[:, :3], allowed[:, None], 64)[0] == free[:3]

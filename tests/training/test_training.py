@@ -40,7 +40,7 @@ def test_a_model_overfits_a_few_problems(tiny, kind):
     problems, state, batches = start(config, 600)
     model = train_steps(state, batches, np.linspace(0.01, 0, 600), 0, 600)[0].model
     sampler, allowed = Sampler(model), allowed_tokens(model.vocabulary)
-    samples = sampler.sample(sampler.encode(problems), np.zeros((4, 1)), allowed, np.zeros(1))
+    samples = sampler.sample(sampler.encode(problems), np.zeros((4, 1)), allowed)
     assert [sample for (sample,) in samples] == problems.skeletons
 
 
