@@ -18,6 +18,7 @@ _TERM = 1.0
 _FUNCTIONS = {"": 1.5, "exp": 2.5, "ln": 3.0, "sin": 3.5, "cos": 3.5}
 _RARE_FUNCTION = 4.5
 _USUAL_CONSTANT = 4.0
+_BALANCED = 3.0
 
 
 class Complexity(NamedTuple):
@@ -43,7 +44,17 @@ def complexity(formula: Sum, bracket: bool = False) -> Complexity:
         for power in powers:
             nats += SIMPLE_EXPONENTS.get(power, FREE_EXPONENT)
             free += power not in SIMPLE_EXPONENTS
-    return Complexity(nats, free)
+    return Complexity(nats - _BALANCED * _starts_from_zero(formula), free)
+
+
+def _starts_from_zero(formula: Sum) -> bool:
+    """Whether it is like `a - a*exp(u)`, where one coefficient nearly gives the other."""
+    if len(formula) != 2:
+        return False
+    plain, other = sorted(formula, key=lambda term: len(term.factors))
+    functions = [factor.function for factor in plain.factors + other.factors]
+    balanced = abs(plain.coefficient + other.coefficient) < 0.02 * abs(plain.coefficient)
+    return balanced and plain.exponents == other.exponents and functions in (["exp"], ["cos"])
 
 
 def variable_cost(num_variables: int) -> float:

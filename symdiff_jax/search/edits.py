@@ -309,14 +309,14 @@ def _bent(function: str, u: Term) -> Factor:
 
 
 def _with_logarithm(term: Term) -> Sum:
-    """The term with `1 + e*ln(x)` for `x**e`, if it has a faint e besides its whole exponents."""
+    """The term with `1 + e*ln(x)` for `x**e`, if a faint e parts it from a plain product."""
     coefficient, exponents, factors = term
-    whole = tuple(round(e) + 0.0 for e in exponents)
-    faint = [e - w for e, w in zip(exponents, whole, strict=True)]
+    plain = tuple(round(2 * e) / 2 + 0.0 for e in exponents)
+    faint = [e - near for e, near in zip(exponents, plain, strict=True)]
     if not 0 < abs(lead := max(faint, key=abs)) < _FAINT:
         return ()
     logarithm = Factor("ln", (Term(1.0, tuple(round(e / lead) + 0.0 for e in faint)),))
-    return Term(coefficient, whole, factors), Term(coefficient * lead, whole, (*factors, logarithm))
+    return Term(coefficient, plain, factors), Term(coefficient * lead, plain, (*factors, logarithm))
 
 
 def _splice(terms: Sum, i: int, *replacements: Term) -> Sum:
