@@ -85,7 +85,8 @@ class Engine:
     def adopt(self, formula: Sum) -> None:
         """Fits a formula that was found elsewhere."""
         if best := self.archive.best:
-            with self._fitting([self._child(best, 0, Piece.of(formula), best.noise)]):
+            child = self._child(best, 0, Piece.of(formula), best.noise)
+            with self._fitting([child._replace(tight=True)]):
                 pass
 
     @property
@@ -164,10 +165,10 @@ class Engine:
         for noise in self.noises + (self.task.noises(outliers) if outliers else []):
             if noise.data.knee == np.inf or len(self.noises) > 1:
                 yield self._child(best, 0, same, noise)
+        tight = best.is_scattered or self._leaves_noise(best)
         for hole, part in enumerate(best.parts):
             for reduced in reductions(part):
-                child = self._child(best, hole, Piece.of(reduced), best.noise)
-                yield child._replace(tight=best.is_scattered)
+                yield self._child(best, hole, Piece.of(reduced), best.noise)._replace(tight=tight)
 
     def _is_trend(self, best: Entry) -> bool:
         """Whether the data are too scattered for the kind of noise to matter more than the R2."""
