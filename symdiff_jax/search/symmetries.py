@@ -110,20 +110,24 @@ class _Reducer:
         spread = np.log(self.x[gone]).std() if positive else 1.0
         if spread * np.linalg.norm(wanted) < self.slack / _ROUGHNESS**2:  # It has no effect.
             return powers.tolist()
+
+        def solve(chosen: list[int]) -> np.ndarray | None:
+            fitted = np.linalg.lstsq(rows[chosen].T, wanted)[0]
+            return fitted if self._agree(wanted, fitted @ rows[chosen], spread) else None
+
         # Dividing by a variable that crosses zero would make poles in the others.
-        others = [k for k in self.left if k != gone and positive]
-        pool = rows[[*others, -1]].T
-        if not self._agree(wanted, pool @ np.linalg.lstsq(pool, wanted)[0], spread):
+        chosen = [*(k for k in self.left if k != gone and positive), -1]
+        if (fitted := solve(chosen)) is None:
             return None
-        for count in range(len(others) + 1):
-            for chosen in ([*some, -1] for some in itertools.combinations(others, count)):
-                fitted = np.linalg.lstsq(rows[chosen].T, wanted)[0]
-                halves = np.rint(2 * fitted) / 2
-                mixed = np.where(np.abs(fitted - halves) < _LOOSEST / 2, halves, fitted)
-                for trial in (halves, mixed) if positive else (np.rint(fitted),):
-                    if self._agree(wanted, trial @ rows[chosen], spread):
-                        powers[chosen] = trial
-                        return (powers + 0.0).tolist()
+        for spare in chosen[:-1]:
+            if (refit := solve(fewer := [k for k in chosen if k != spare])) is not None:
+                chosen, fitted = fewer, refit
+        halves = np.rint(2 * fitted) / 2
+        mixed = np.where(np.abs(fitted - halves) < _LOOSEST / 2, halves, fitted)
+        for trial in (halves, mixed) if positive else (np.rint(fitted),):
+            if self._agree(wanted, trial @ rows[chosen], spread):
+                powers[chosen] = trial
+                return (powers + 0.0).tolist()
         return None
 
     def _agree(self, wanted: np.ndarray, offered: np.ndarray, spread: float) -> bool:
