@@ -37,7 +37,8 @@ def fit_jitted(skeleton, x, y):
 
         return jnp.nan_to_num(jnp.sum((fold(skeleton, combine) - y) ** 2), nan=jnp.inf)
 
-    loss, bounds = jax.jit(squared_error), [(-BOUND, BOUND)] * skeleton.count("C")
+    loss = jax.jit(squared_error)
+    bounds = [(-BOUND, BOUND)] * skeleton.count("C")
     rough = optimize.differential_evolution(lambda c: float(loss(c)), bounds, **RECIPE, rng=0)
     with_gradient = jax.jit(jax.value_and_grad(squared_error))
     polished = optimize.minimize(with_gradient, rough.x, jac=True, method="L-BFGS-B")

@@ -35,11 +35,13 @@ def table(rows, columns=10):
 def command(line, **environment):
     """Prints a whole process's time and peak memory."""
     name, *arguments = line.split()
-    started, quiet = time.perf_counter(), dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+    started = time.perf_counter()
+    quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
     arguments = [sys.executable, "-m", f"symdiff_jax.{name}", *arguments]
     process = subprocess.Popen(arguments, env=os.environ | environment, **quiet)
     _, status, usage = os.wait4(process.pid, 0)
-    seconds, remark = time.perf_counter() - started, " (cold)" * bool(environment)
+    seconds = time.perf_counter() - started
+    remark = " (cold)" * bool(environment)
     print(
         f"{seconds:7.2f} s {usage.ru_maxrss / 1024:5.0f} MB  {line}{remark}"
         + " (fails)" * bool(status)
@@ -69,7 +71,9 @@ def commands():
 
 
 def estimator():
-    model, small, large = SymbolicDiffusionRegressor(), table(1000), table(1_000_000)
+    model = SymbolicDiffusionRegressor()
+    small = table(1000)
+    large = table(1_000_000)
     (X, y), (many, targets) = ((frame.drop(columns="y"), frame.y) for frame in (small, large))
     SymbolicDiffusionRegressor(max_candidates=100).fit(X, y)
     method("fit, 100,000 rows", lambda: model.fit(many[:100_000], targets[:100_000]))

@@ -77,7 +77,8 @@ def _search(flags: FlagValues) -> None:
     from symdiff_jax.plotting.recovery import plot_recovery
     from symdiff_jax.plotting.style import check_image_path, save_figure
 
-    methods, shard = flags.method.split(","), re.fullmatch(r"(\d+)/(\d+)", flags.shard)
+    methods = flags.method.split(",")
+    shard = re.fullmatch(r"(\d+)/(\d+)", flags.shard)
     if not set(methods) <= set(METHODS):
         raise InputError(f"--method must be among {', '.join(METHODS)}")
     if not shard or int(shard[1]) >= int(shard[2]):
@@ -87,23 +88,11 @@ def _search(flags: FlagValues) -> None:
         check_image_path(image)
     options = Options(time_limit=flags.time_limit, checkpoint=flags.checkpoint, seed=flags.seed)
     records = read_records(Path(flags.output)) if flags.output else []
-    for record in run(
-        flags.suite,
-        Path(flags.data),
-        methods,
-        options,
-        flags.noise,
-        (int(shard[1]), int(shard[2])),
-        records,
-    ):
+    share = int(shard[1]), int(shard[2])
+    for record in run(flags.suite, Path(flags.data), methods, options, flags.noise, share, records):
         records.append(record)
-        note(
-            ", ".join(
-                f"{key} {record[key]}"
-                for key in ("problem", "method", "law", "r2", "error")
-                if key in record
-            )
-        )
+        shown = (key for key in ("problem", "method", "law", "r2", "error") if key in record)
+        note(", ".join(f"{key} {record[key]}" for key in shown))
         if flags.output:
             with text_output(flags.output) as file:
                 file.writelines(json.dumps(record) + "\n" for record in records)

@@ -35,7 +35,8 @@ class Command:
         rare: bool = False,
     ) -> None:
         """Defines a flag of the default's type, or of `kind`. Only --helpfull lists a rare one."""
-        kind, options = kind or type(default), dict[str, Any](flag_values=self.flags)
+        kind = kind or type(default)
+        options = dict[str, Any](flag_values=self.flags)
         if choices:
             flags.DEFINE_enum(name, default, list(choices), help, **options)
         elif kind in (int, float):

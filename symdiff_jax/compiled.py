@@ -25,10 +25,8 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 def kernel(function: F) -> F:
     """Compiles a function that Python calls, and caches the machine code for this user."""
-    previous, numba.config.CACHE_DIR = (
-        numba.config.CACHE_DIR,
-        str(cache_folder(function.__module__)),
-    )
+    previous = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(cache_folder(function.__module__))
     try:
         return numba.njit(function, cache=True, fastmath={"contract"}, **_OPTIONS)
     finally:

@@ -73,11 +73,8 @@ def main(flags: FlagValues) -> None:
     marks = []
     for name, model in zip(names, models, strict=True):
         sampler = Sampler(model, flags.steps, flags.temperature, flags.grammar) if model else None
-        marks.append(
-            exam.mark(
-                Solver(sampler, flags.candidates, flags.refine_rounds, flags.fitter, flags.seed)
-            )
-        )
+        solver = Solver(sampler, flags.candidates, flags.refine_rounds, flags.fitter, flags.seed)
+        marks.append(exam.mark(solver))
         milliseconds = 1e3 * marks[-1].seconds / exam.count
         note(f"{name}: {milliseconds:.2f} ms a problem, compilation included")
     print(table_2(names, marks, exam.seen(marks[0])))

@@ -35,7 +35,8 @@ class Odds(Generic[T]):
     """Options with weights, for Python code that chooses among them often."""
 
     def __init__(self, weights: Mapping[T, float]) -> None:
-        self._options, self._totals = list(weights), list(itertools.accumulate(weights.values()))
+        self._options = list(weights)
+        self._totals = list(itertools.accumulate(weights.values()))
 
     def draw(self, rng: random.Random) -> T:
         return self._options[bisect.bisect(self._totals, rng.random() * self._totals[-1])]

@@ -81,14 +81,10 @@ class SymbolicDiffusionRegressor(RegressorMixin, BaseEstimator):
         jobs, verbose, state = (
             settings.pop(name) for name in ("n_jobs", "verbose", "random_state")
         )
-        seed = (
-            state
-            if isinstance(state, numbers.Integral)
-            else check_random_state(state).randint(2**31)
-        )
-        options = Options(
-            **settings, threads=jobs and joblib.effective_n_jobs(jobs), seed=int(seed)
-        )
+        if not isinstance(state, numbers.Integral):
+            state = check_random_state(state).randint(2**31)
+        threads = jobs and joblib.effective_n_jobs(jobs)
+        options = Options(**settings, threads=threads, seed=int(state))
         target = y.name if isinstance(getattr(y, "name", None), str) else "y"
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
         features = list(getattr(self, "feature_names_in_", _default_names(X.shape[1])))
@@ -155,10 +151,8 @@ class SymbolicDiffusionRegressor(RegressorMixin, BaseEstimator):
         import jax.numpy as jnp
 
         formula = self._formula(index)
-        function, places = (
-            formula.jax(),
-            np.array([self.result_.features.index(name) for name in formula.columns], int),
-        )
+        function = formula.jax()
+        places = np.array([self.result_.features.index(name) for name in formula.columns], int)
         return lambda X, *constants: function(jnp.asarray(X)[..., places], *constants)
 
     def plot(self, X: Any = None, y: Any = None, index: int | None = None) -> Any:

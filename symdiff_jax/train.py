@@ -64,11 +64,15 @@ def main(flags: FlagValues) -> None:
     if flags.coordinator:
         join_hosts(flags.coordinator, flags.num_hosts, flags.host)
     minutes = math.inf if flags.max_minutes is None else flags.max_minutes
-    budget, feeding = (
-        (flags.max_steps or math.inf, minutes),
-        (flags.steps_per_dispatch, flags.workers),
+    progress = train(
+        config,
+        flags.workdir,
+        max_steps=flags.max_steps or math.inf,
+        max_minutes=minutes,
+        init_from=flags.init_from,
+        steps_per_dispatch=flags.steps_per_dispatch,
+        workers=flags.workers,
     )
-    progress = train(config, flags.workdir, *budget, flags.init_from, *feeding)
     print(f"step {progress.step}, best validation loss {progress.best_saved_loss:.4f}")
     if flags.export and is_leader():
         export_model(load_model(flags.workdir), flags.export)

@@ -52,7 +52,8 @@ def test_printed_formulas_equal_predict_and_their_reported_error(seed):
     X = pd.DataFrame(x.T, columns=np.roll(NAMES, seed)[: len(x)])
     model = SymbolicDiffusionRegressor(max_candidates=150).fit(X, y)
     for index, row in enumerate(model.result_.summary()["front"]):
-        symbols, predicted = [sympy.Symbol(name) for name in X.columns], model.predict(X, index)
+        symbols = [sympy.Symbol(name) for name in X.columns]
+        predicted = model.predict(X, index)
         plain = {symbol: sympy.Dummy() for symbol in symbols}
         values = sympy.lambdify(
             list(plain.values()), sympy.sympify(row["formula"]).xreplace(plain)
@@ -103,10 +104,8 @@ def test_a_tampered_file_is_refused_or_still_works(fitted, tmp_path_factory, dat
     while (
         isinstance(node, dict | list) and node and (node is record or data.draw(st.integers(0, 5)))
     ):
-        parent, key = (
-            node,
-            data.draw(st.sampled_from(list(node if isinstance(node, dict) else range(len(node))))),
-        )
+        parent = node
+        key = data.draw(st.sampled_from(list(node if isinstance(node, dict) else range(len(node)))))
         node = parent[key]
     parent[key] = data.draw(st.sampled_from([None, -1, 99, 1e308, "", "x9", "inf", [], [[]], {}]))
     path.write_text(json.dumps(record))
@@ -126,7 +125,8 @@ def test_outside_the_domain_predict_gives_nan_and_says_so(fitted):
 
 
 def test_weights_are_relative_and_zero_drops_a_row(rng):
-    x, weights = rng.uniform(1, 2, (30, 1)), rng.uniform(1, 5, 30) * (np.arange(30) > 0)
+    x = rng.uniform(1, 2, (30, 1))
+    weights = rng.uniform(1, 5, 30) * (np.arange(30) > 0)
     y = 3.3 * x[:, 0] + rng.normal(0, 0.1, 30) + 1e6 * (weights == 0)
     model = SymbolicDiffusionRegressor(template="k*x0")
     once, scaled = (model.fit(x, y, scale * weights).constants_ for scale in (1, 1000))

@@ -27,10 +27,8 @@ class Reference(NamedTuple):
 def read_reference(path: Path) -> Reference:
     head, _, body = path.read_text().rpartition("Data:")
     names, *rows = (line.split() for line in body.strip().splitlines())
-    (left, right), table = (
-        re.findall(r"\n +(log\[y\]|y) += (.*?)\+ +e\s", head, re.DOTALL)[0],
-        np.array(rows, float),
-    )
+    left, right = re.findall(r"\n +(log\[y\]|y) += (.*?)\+ +e\s", head, re.DOTALL)[0]
+    table = np.array(rows, float)
     constants = {
         name: list(map(float, row.split())) for name, row in re.findall(r"\n +(b\d) = (.*)", head)
     }

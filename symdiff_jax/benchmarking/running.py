@@ -30,31 +30,21 @@ def run(
     done: Sequence[Record] = (),
 ) -> Iterator[Record]:
     """New records for the problems of this shard. Methods take turns, so they share any drift."""
-    finished, warm = (
-        {tuple(record[key] for key in (*SETTINGS, "problem")) for record in done},
-        set(),
-    )
-    for case in itertools.islice(
-        cases(suite, folder, noise, options.seed), shard[0], None, shard[1]
-    ):
+    finished = {tuple(record[key] for key in (*SETTINGS, "problem")) for record in done}
+    warm = set()
+    first, stride = shard
+    for case in itertools.islice(cases(suite, folder, noise, options.seed), first, None, stride):
         for method in methods:
             plain = method != "symdiff" or options.checkpoint == "general"
-            key = (
-                suite,
-                noise,
-                method if plain else f"{method} ({options.checkpoint})",
-                options.time_limit,
-                options.seed,
-                case.name,
-            )
+            label = method if plain else f"{method} ({options.checkpoint})"
+            key = suite, noise, label, options.time_limit, options.seed, case.name
             if key in finished:
                 continue
             if method not in warm:
                 warm.add(method)
                 warm_up(method, options)
-            yield dict(zip((*SETTINGS, "problem"), key, strict=True)) | attempt(
-                method, case, options
-            )
+            setting = dict(zip((*SETTINGS, "problem"), key, strict=True))
+            yield setting | attempt(method, case, options)
 
 
 def read_records(path: Path) -> list[Record]:

@@ -119,10 +119,8 @@ _LAWS: dict[str, Callable[[Path], Iterator[Law]]] = {
 
 
 def _sample(law: Law, noise: float, rng: np.random.Generator) -> Case:
-    template, features = (
-        parse_template(law.formula, list(law.ranges)),
-        list(VARIABLES[: len(law.ranges)]),
-    )
+    template = parse_template(law.formula, list(law.ranges))
+    features = list(VARIABLES[: len(law.ranges)])
     numbers = [float(entry) for entry in template.entries]
     truth = sympy.sympify(
         to_infix(template.skeleton, numbers, features, lambda _, value: exact_text(value))

@@ -33,7 +33,8 @@ def measure(config: Config, seconds: float) -> dict[str, Any]:
     problems = dataset.training(0, size)
     model = Model.create(config, dataset.vocabulary, problems)
     sampler = Sampler(jax.tree.map(jnp.copy, model), min(config.sampling_steps, _SAMPLING_STEPS))
-    state, batch = TrainState.create(model), jax.device_put(model.batch(problems))
+    state = TrainState.create(model)
+    batch = jax.device_put(model.batch(problems))
     stacked = jax.tree.map(lambda array: array[None], batch)
     # The model's own arithmetic: the optimiser's does not count.
     gradient = jax.jit(jax.grad(lambda m: m.loss(jax.random.key(0), batch, train=True)[0].mean()))
@@ -45,10 +46,12 @@ def measure(config: Config, seconds: float) -> dict[str, Any]:
         return loss
 
     def sample() -> Any:
-        seeds, allowed = np.arange(size)[:, None], allowed_tokens(dataset.vocabulary)
+        seeds = np.arange(size)[:, None]
+        allowed = allowed_tokens(dataset.vocabulary)
         return sampler.sample(sampler.encode(problems), seeds, allowed)
 
-    steps, ceiling = _rate(train, seconds), matmul_ceiling(config.precision, seconds)
+    steps = _rate(train, seconds)
+    ceiling = matmul_ceiling(config.precision, seconds)
     truths = [[skeleton] for skeleton in problems.skeletons]
     return {
         "device": jax.devices()[0].device_kind,

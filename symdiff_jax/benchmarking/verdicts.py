@@ -19,10 +19,8 @@ _FIT, _LAW, _LAW_MEDIAN = 1.19e-7, 1e-12, 1e-7
 
 
 def judge(expression: Any, case: Case) -> dict[str, Any]:
-    r2, nodes = (
-        r_squared(case.test_y, values_of(expression, case.features, case.test_x)),
-        count_nodes(expression),
-    )
+    r2 = r_squared(case.test_y, values_of(expression, case.features, case.test_x))
+    nodes = count_nodes(expression)
     verdict = {"r2": r2 if np.isfinite(r2) else None, "nodes": nodes}
     if case.truth is None:
         return verdict
@@ -40,8 +38,10 @@ def _refits(expression: Any, case: Case, fits: bool) -> bool:
         skeleton, numbers, free = _postfix(expression, case.features)
     except (KeyError, TypeError):  # Imaginary parts, infinities and the like.
         return False
-    start, owners = np.array(numbers), np.where(free, np.arange(len(free)), FIXED).astype(np.int64)
-    data, sizes = Data.of(case.x.T, case.clean), np.abs(case.clean[case.clean != 0])
+    start = np.array(numbers)
+    owners = np.where(free, np.arange(len(free)), FIXED).astype(np.int64)
+    data = Data.of(case.x.T, case.clean)
+    sizes = np.abs(case.clean[case.clean != 0])
     versions = (
         data._replace(weights=data.weights / sizes.max()),
         data._replace(knee=float(np.quantile(sizes, 0.1))),

@@ -110,7 +110,8 @@ def _draw(
             for variable in range(2):
                 for i in range(NUM_POINTS):
                     x[problem, variable, i] = uniform(state, -X_RANGE, X_RANGE)
-            result, kept = values[forward(program, constants[problem], x[problem], values)], 0
+            result = values[forward(program, constants[problem], x[problem], values)]
+            kept = 0
             for i in range(NUM_POINTS):
                 y[problem, i] = result[i]
                 kept += abs(result[i]) <= _LARGEST_Y

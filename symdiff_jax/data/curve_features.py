@@ -118,12 +118,14 @@ def _describe_curve(t: np.ndarray, v: np.ndarray, order: np.ndarray, out: np.nda
     basis = np.empty((_DEGREE + 4, count))
     chebyshev(t, basis[: _DEGREE + 1])
     for i in range(count):
-        basis[-3, i], basis[-2, i] = np.log(t[i] ** 2 + 1e-6), 1 / t[i] if t[i] else 0.0
+        basis[-3, i] = np.log(t[i] ** 2 + 1e-6)
+        basis[-2, i] = 1 / t[i] if t[i] else 0.0
     _put(basis[-1], 0, v)
     coefficients, residuals = regress(basis)
     at = _put_logs(out, at, residuals)
     mirrored = grid[::-1].copy()
-    even, odd = np.abs(grid - mirrored), np.abs(grid + mirrored - 2 * grid[_GRID // 2])
+    even = np.abs(grid - mirrored)
+    odd = np.abs(grid + mirrored - 2 * grid[_GRID // 2])
     symmetry = np.exp(np.log(even + 1e-6).mean()), np.exp(np.log(odd + 1e-6).mean())
     at = _put_logs(out, at, np.array((deviation, _roughness(t, v, np.arange(count)), *symmetry)))
     _describe_equations(t, v, out[_put_logs(out, at, coefficients[-2:]) :])

@@ -67,11 +67,9 @@ class Dataset:
         """Those that training can meet, unless a grammar draws them without end."""
         if isinstance(self.source, bivariate.BivariateSource) and self.source.weights is not None:
             return set(itertools.compress(self.source.skeletons, self.source.weights))
-        return (
-            set(self.source.skeletons[2 * self.num_held_out :])
-            if isinstance(self.source, Problems)
-            else None
-        )
+        if isinstance(self.source, Problems):
+            return set(self.source.skeletons[2 * self.num_held_out :])
+        return None
 
     def training(self, start: int, count: int) -> Problems:
         """Problems in the order of training, in which a fixed set is reshuffled for each epoch."""

@@ -103,7 +103,9 @@ class FormulaDraw:
             for k in range(count) if rng.random() < 0.5 else [rng.randrange(count)]:
                 parts[k] = self._times(*parts[k], variable, power)
 
-        terms, total, row = list[Term](), np.zeros(self.x.shape[1]), rng.randrange(self.x.shape[1])
+        terms = list[Term]()
+        total = np.zeros(self.x.shape[1])
+        row = rng.randrange(self.x.shape[1])
         for term, values in parts:
             sign = -1 if terms and rng.random() < (0.2 if alike else 0.42) else 1
             size = sign * math.exp(rng.gauss(0, 0.5 if alike else 1.0)) / self._typical(values)

@@ -95,7 +95,8 @@ def _draw_columns(
 ) -> np.ndarray:
     """Columns in natural units. Those of one table often share their kind and their width."""
     x = generator.random((count, rows))
-    usual, variety = (_RANGE_ODDS.draw(rng), rng.random()), rng.choice((0.1, 0.4, 1.0))
+    usual = _RANGE_ODDS.draw(rng), rng.random()
+    variety = rng.choice((0.1, 0.4, 1.0))
     signed_share = rng.choice((0.0, 0.0, 0.3, 0.7))
     for column in x:
         kind, width = (_RANGE_ODDS.draw(rng), rng.random()) if rng.random() < variety else usual

@@ -71,7 +71,8 @@ def describe_fit(basis: Basis, y: np.ndarray, sheet: Sheet) -> tuple[np.ndarray,
     """Returns what is left of y by the whole fit, and by a plane."""
     rows, count, at = basis.rows, len(basis.spans), sheet.cursors
     y = y - y.mean()
-    spread, quadratic = np.sqrt(dot(y, y) / len(y)) + 1e-9, _quadratic_size(count)
+    spread = np.sqrt(dot(y, y) / len(y)) + 1e-9
+    quadratic = _quadratic_size(count)
     plane = regress_on(rows[: count + 1], basis.factor, y)[0]
     weights, errors = regress_on(rows, basis.factor, y)
     curved = errors[count] + 1e-4 * spread
@@ -124,13 +125,15 @@ def describe_ridge(basis: Basis, y: np.ndarray, sheet: Sheet) -> None:
         fit, left = regress(rows, 1e-6 if size > 2 * len(rows) else 1e-2)
         for k in range(2, degree + 1):
             curve[k] = fit[count + k - 1]
-        turn, error = fit[smooth:] - direction * dot(fit[smooth:], direction), left[smooth - 1]
+        turn = fit[smooth:] - direction * dot(fit[smooth:], direction)
+        error = left[smooth - 1]
         direction += turn / max(1.0, 2 * np.sqrt(dot(turn, turn)))
         direction /= np.sqrt(dot(direction, direction)) + 1e-300
 
     # The curve is turned to bend most at its upper end, as g(M) does where M is large.
     above, below = _series(curve, _NODES + 0.1), _series(curve, _NODES - 0.1)
-    bends, slopes = (above + below - 2 * _series(curve, _NODES)) / 0.01, (above - below) / 0.2
+    bends = (above + below - 2 * _series(curve, _NODES)) / 0.01
+    slopes = (above - below) / 0.2
     sign = 1 if np.abs(bends[4:]).sum() > np.abs(bends[:3]).sum() else -1
     exponents = sign * direction / basis.spans
     largest = np.abs(exponents).max() + 1e-300

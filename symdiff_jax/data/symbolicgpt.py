@@ -81,8 +81,10 @@ def _parse(
 ) -> tuple[np.ndarray, np.ndarray, Skeleton, Skeleton, np.ndarray]:
     try:
         record = json.loads(line)
-        x, y = np.array(record["X"], float, ndmin=1), np.array(record["Y"], float, ndmin=1)
-        x, texts = x.reshape(len(x), -1).T.copy(), (record["Skeleton"], record.get("EQ"))
+        x = np.array(record["X"], float, ndmin=1)
+        y = np.array(record["Y"], float, ndmin=1)
+        x = x.reshape(len(x), -1).T.copy()
+        texts = record["Skeleton"], record.get("EQ")
     except (ValueError, TypeError, KeyError, RecursionError, OverflowError) as error:
         raise InputError("not a JSON record with X, Y and Skeleton") from error
     if y.shape != x.shape[1:] or not len(x):

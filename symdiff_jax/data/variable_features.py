@@ -50,7 +50,8 @@ def _describe(
     logs = np.empty_like(x)
     for v in range(len(x)):
         _log_magnitudes(x[v], logs[v])
-    log_y, ranks = np.empty_like(y), (_QUANTILES * (len(y) - 1) + 0.5).astype(np.int64)
+    log_y = np.empty_like(y)
+    ranks = (_QUANTILES * (len(y) - 1) + 0.5).astype(np.int64)
     _log_magnitudes(y, log_y)
     levels = np.sort(y)[ranks]
     # Tails are squeezed, so that a pole cannot take a fit over.
@@ -122,8 +123,6 @@ def _describe_waves(t: np.ndarray, y: np.ndarray, out: np.ndarray) -> None:
     for k in range(_HARMONICS):
         frequency = np.pi * (1 + k / 2)
         for i in range(len(t)):
-            wave[0, i], wave[1, i] = (
-                vector_math.sin(frequency * t[i]),
-                vector_math.cos(frequency * t[i]),
-            )
+            wave[0, i] = vector_math.sin(frequency * t[i])
+            wave[1, i] = vector_math.cos(frequency * t[i])
         put_log(out, k, (dot(wave[0], y) ** 2 + dot(wave[1], y) ** 2) / total + 1e-3)

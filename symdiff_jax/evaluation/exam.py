@@ -82,7 +82,8 @@ class Exam:
         with tqdm.tqdm(total=self.count, leave=False, disable=None) as bar:
             for problems, solutions in solver.solve(self.source, self.count):
                 for k, solution in enumerate(solutions):
-                    own, fresh = problems.points(k), self._fresh_points(problems, k, len(answers))
+                    own = problems.points(k)
+                    fresh = self._fresh_points(problems, k, len(answers))
                     for row, (x, y) in enumerate(filter(None, (own, fresh))):
                         scores[row, len(answers)] = score(y, solution.predict(x))
                     answers.append(_answer(solution, len(own[0]), problems.skeletons[k]))

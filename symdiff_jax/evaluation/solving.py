@@ -84,7 +84,8 @@ class Solver:
         with ThreadPoolExecutor(1) as device:
             upcoming = device.submit(self._propose, source, np.arange(min(size, count)))
             for start in range(size, count + size, size):
-                batch, indices = upcoming.result(), np.arange(start, min(start + size, count))
+                batch = upcoming.result()
+                indices = np.arange(start, min(start + size, count))
                 if len(indices):
                     upcoming = device.submit(self._propose, source, indices)
                 best = fit_candidates(batch.problems, batch.samples, self.fitter, self.seed)
@@ -124,7 +125,8 @@ class Solver:
             [self._allowed(problems.x[k], skeleton, seed) for seed in row]
             for k, skeleton, row in zip(rows, held, seeds.tolist(), strict=True)
         ]
-        sampler, context = self.sampler.thorough(), context._replace(blocks=context.blocks[rows])
+        sampler = self.sampler.thorough()
+        context = context._replace(blocks=context.blocks[rows])
         drawn = sampler.sample(context, seeds, np.array(allowed), len(indices) * later.size)
         new = [[s for s in row if s not in samples[k]] for k, row in zip(rows, drawn, strict=True)]
         solutions = fit_candidates(problems.take(np.array(rows)), new, self.fitter, self.seed)

@@ -1,6 +1,6 @@
 """Marks as Markdown tables."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -13,33 +13,21 @@ HEADINGS = ("R2", *(f"Acc {tolerance}" for tolerance in TOLERANCES), "valid")
 def table_2(names: Sequence[str], marks: Sequence[Marks], seen: np.ndarray | None) -> str:
     """Means with 95% intervals and, for two models, their difference with paired t-tests."""
     rows = [["model", "points", "problems", *HEADINGS]]
+
+    def add_row(name: str, label: str, scores: np.ndarray, cell: Callable[..., str]) -> None:
+        if len(known := scores[~np.isnan(scores[:, 0])]):
+            rows.append([name, label, str(len(known)), *map(cell, known.T)])
+
     for name, (_, fitted, fresh, _) in zip(names, marks, strict=True):
-        groups = {"fitted": fitted, "fresh": fresh}
+        add_row(name, "fitted", fitted, interval)
+        add_row(name, "fresh", fresh, interval)
         if seen is not None and seen.any() and not seen.all():
-            groups |= {
-                "fitted, seen skeletons": fitted[seen],
-                "fitted, unseen skeletons": fitted[~seen],
-            }
-        for label, scores in groups.items():
-            if len(scores := _known(scores)):
-                rows.append(
-                    [name, label, str(len(scores)), *(interval(column) for column in scores.T)]
-                )
+            add_row(name, "fitted, seen skeletons", fitted[seen], interval)
+            add_row(name, "fitted, unseen skeletons", fitted[~seen], interval)
     if len(marks) == 2:
         first, second = marks
-        for label, gaps in (
-            ("fitted", first.fitted - second.fitted),
-            ("fresh", first.fresh - second.fresh),
-        ):
-            if len(gaps := _known(gaps)):
-                rows.append(
-                    [
-                        "difference",
-                        label,
-                        str(len(gaps)),
-                        *(difference(column) for column in gaps.T),
-                    ]
-                )
+        add_row("difference", "fitted", first.fitted - second.fitted, difference)
+        add_row("difference", "fresh", first.fresh - second.fresh, difference)
     return markdown(rows)
 
 
@@ -57,7 +45,3 @@ def markdown(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     ruled = [rows[0], ["-" * width for width in widths], *rows[1:]]
     return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in ruled)
-
-
-def _known(scores: np.ndarray) -> np.ndarray:
-    return scores[~np.isnan(scores[:, 0])]

@@ -120,7 +120,8 @@ class Trajectory(Sequences):
         return pd.DataFrame(columns, pd.RangeIndex(1, len(self.ids), name="step"))
 
     def _fit(self, skeleton: Skeleton) -> Guess:
-        constants, names = fit_lm(skeleton, self.x, self.y).constants, VARIABLES[: len(self.x)]
+        constants = fit_lm(skeleton, self.x, self.y).constants
+        names = VARIABLES[: len(self.x)]
         text = to_infix(skeleton, constants.tolist(), names, lambda _, value: f"{value:.3g}")
         return Guess(
             skeleton, constants, text, r_squared(self.y, evaluate(skeleton, constants, self.x))
@@ -151,7 +152,8 @@ def denoise(
     """
     model = checkpoint if isinstance(checkpoint, Model) else load_model(checkpoint)
     x, y = Problems.single(np.reshape(X, (len(y), -1)).T, y).points(0)
-    general, pattern = model.config.distribution == "general", _tokens(model, hold, HOLE)
+    general = model.config.distribution == "general"
+    pattern = _tokens(model, hold, HOLE)
     if len(x) > (most := len(VARIABLES) if general else 2):
         raise InputError(f"this model reads at most {most} inputs, as the columns of X")
     seen = (x / typical_sizes(x)[:, None], y / typical_sizes(y)) if general else (x, y)
@@ -182,7 +184,8 @@ def add_noise(
 
 
 def _tokens(model: Model, text: str | Sequence[str], *extra: str) -> Skeleton:
-    tokens, vocabulary = tuple(text.split() if isinstance(text, str) else text), model.vocabulary
+    tokens = tuple(text.split() if isinstance(text, str) else text)
+    vocabulary = model.vocabulary
     if len(tokens) > vocabulary.length or not set(tokens) <= {*vocabulary.tokens, *extra}:
         words = " ".join(vocabulary.tokens[1:])
         raise InputError(f"this model writes at most {vocabulary.length} tokens, out of: {words}")

@@ -47,18 +47,11 @@ def _regauge(formula: Sum, positive: Sequence[bool], sparse: bool) -> Sum:
         for function, argument, power in factors:
             if function:
                 argument = (sparsest if sparse else pivoted)(argument, positive)
-                if (
-                    function == "ln"
-                    and power % 1 == 0
-                    and (root := _log_multiple(argument, positive)) != 1
-                ):
+                is_whole_log = function == "ln" and power % 1 == 0
+                if is_whole_log and (root := _log_multiple(argument, positive)) != 1:
                     (inner,), coefficient = argument, coefficient * root**power
-                    argument = (
-                        Term(
-                            inner.coefficient ** (1 / root),
-                            tuple(_tidy(e / root) + 0.0 for e in inner.exponents),
-                        ),
-                    )
+                    rooted = tuple(_tidy(e / root) + 0.0 for e in inner.exponents)
+                    argument = (Term(inner.coefficient ** (1 / root), rooted),)
             else:
                 argument = _regauge(argument, positive, sparse)
                 common = _cheapest(exponents, argument, power) if sparse else argument[0].exponents
@@ -66,10 +59,8 @@ def _regauge(formula: Sum, positive: Sequence[bool], sparse: bool) -> Sum:
                     e if movable else 0.0 for e, movable in zip(common, positive, strict=True)
                 ]
                 size = abs(argument[0].coefficient) if power % 1 else argument[0].coefficient
-                coefficient, exponents = (
-                    times_power(coefficient, size, power),
-                    _shifted(exponents, shifts, power),
-                )
+                coefficient = times_power(coefficient, size, power)
+                exponents = _shifted(exponents, shifts, power)
                 argument = tuple(
                     [Term(c / size, _shifted(e, shifts, -1), f) for c, e, f in argument]
                 )

@@ -32,7 +32,8 @@ class Complexity(NamedTuple):
 
 
 def complexity(formula: Sum, bracket: bool = False) -> Complexity:
-    nats, free = 0.0, len(formula) - (bracket and abs(formula[0].coefficient) == 1)
+    nats = 0.0
+    free = len(formula) - (bracket and abs(formula[0].coefficient) == 1)
     for _, exponents, factors in formula:
         powers = [exponent for exponent in exponents if exponent]
         nats += _TERM + len(powers) * variable_cost(len(exponents))

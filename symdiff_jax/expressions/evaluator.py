@@ -22,7 +22,9 @@ from symdiff_jax.expressions.postfix import (
 )
 
 CONSTANT, PRODUCT, PADDING = OPCODES["C"], OPCODES["M"], OPCODES[PAD]
-_FIRST_DIGIT, _FIRST_VARIABLE, _NUM_OPERATORS = OPCODES["0"], OPCODES["x1"], len(OPERATORS)
+_FIRST_DIGIT = OPCODES["0"]
+_FIRST_VARIABLE = OPCODES["x1"]
+_NUM_OPERATORS = len(OPERATORS)
 ARITY = np.array([ARITIES.get(token, 0) for token in TOKENS])
 _BLOCK_ROWS = 512  # Long tables pass through the cache in blocks.
 _LARGEST_MULTIPLIED_EXPONENT = 12

@@ -192,7 +192,8 @@ def apply(function: str, argument: Sum) -> Sum:
         )
         argument = tuple([term for term in argument if not term.is_constant])
     elif argument[0].coefficient < 0 and function in _ODD + _EVEN:
-        coefficient, argument = -1.0 if function in _ODD else 1.0, scale(argument, -1.0)
+        coefficient = -1.0 if function in _ODD else 1.0
+        argument = scale(argument, -1.0)
     return (Term(coefficient, zeros, (Factor(function, argument),)),)
 
 

@@ -112,10 +112,8 @@ class Formula:
         count, sources = len(self.columns), roles(self.skeleton, len(self.columns))
         raised = sources[(self.numbers != 0) | (self.owners != FIXED)]
         used = [k for k in range(count) if k in raised or VARIABLES[k] in self.skeleton]
-        kept, renamed = (
-            (sources < 0) | np.isin(sources, used),
-            dict(zip((VARIABLES[k] for k in used), VARIABLES, strict=False)),
-        )
+        kept = (sources < 0) | np.isin(sources, used)
+        renamed = dict(zip((VARIABLES[k] for k in used), VARIABLES, strict=False))
         owners = np.where(self.owners == FIXED, FIXED, np.cumsum(kept)[self.owners] - 1)
         return dataclasses.replace(
             self,
@@ -180,7 +178,8 @@ class Formula:
                 return exact_text(value)
             return ("c" if value == self.numbers[index] else "-c") + str(places[self.owners[index]])
 
-        variables, constants = VARIABLES[: len(self.columns)], [f"c{k}" for k in places.values()]
+        variables = VARIABLES[: len(self.columns)]
+        constants = [f"c{k}" for k in places.values()]
         expression = sympy.sympify(self._write(variables, symbolic))
         function = sympy.lambdify(
             [sympy.Symbol(name) for name in (*variables, *constants)], expression, "jax"
@@ -252,7 +251,8 @@ def estimate_uncertainty(
     skeleton: Skeleton, numbers: np.ndarray, owners: np.ndarray, data: Data, absolute: bool
 ) -> Uncertainty:
     """At a least-squares fit. With `absolute`, the weights are reciprocals of known errors."""
-    count, typical = len(fitted_indices(owners)), float(np.exp(np.log(data.weights).mean()))
+    count = len(fitted_indices(owners))
+    typical = float(np.exp(np.log(data.weights).mean()))
     # One QR factorisation, a block at a time, holds both the Jacobian and the residuals.
     triangle: Any = np.zeros((count + 1, count + 1))
     with np.errstate(all="ignore"):

@@ -63,7 +63,9 @@ def find_unknowns(program: Program, owners: np.ndarray, bounds: np.ndarray) -> U
             offers[node] = copies[first[node]] == 1
         elif opcode in (_PLUS, _MINUS, _TIMES, _OVER):
             offers[node] = offers[left[node]] or (opcode != _OVER and offers[node - 1])
-    reached, slots, count = np.zeros(len(opcodes), np.bool_), np.full(len(owners), -1), 0
+    reached = np.zeros(len(opcodes), np.bool_)
+    slots = np.full(len(owners), -1)
+    count = 0
     reached[-1] = True
     for node in range(len(opcodes) - 1, -1, -1):
         if not (reached[node] and offers[node]):
@@ -113,12 +115,10 @@ def make_workspace(program: Program, data: Data, rows: np.ndarray) -> Workspace:
 def measure(work: Workspace, unknowns: Unknowns, constants: np.ndarray) -> float:
     """The residual sum of squares, which is infinite where the formula is undefined."""
     result = work.values[forward(work.program, constants, work.columns, work.values)]
-    residuals, target, weights, knee = (
-        work.jacobian[len(unknowns.order)],
-        work.warped_y,
-        work.weights,
-        work.knee,
-    )
+    residuals = work.jacobian[len(unknowns.order)]
+    target = work.warped_y
+    weights = work.weights
+    knee = work.knee
     if knee == np.inf:
         for i in range(len(result)):
             residuals[i] = weights[i] * (target[i] - result[i])
@@ -142,7 +142,9 @@ def linearise(work: Workspace, unknowns: Unknowns) -> None:
 @hot
 def retreat(work: Workspace, unknowns: Unknowns, constants: np.ndarray) -> float:
     """Shrinks non-linear constants until a formula such as `sqrt(1 - c*x)` is defined."""
-    loss, low, high = measure(work, unknowns, constants), unknowns.bounds[0], unknowns.bounds[1]
+    loss = measure(work, unknowns, constants)
+    low = unknowns.bounds[0]
+    high = unknowns.bounds[1]
     for share in _RETREATS:
         if loss < np.inf:
             break
@@ -156,11 +158,9 @@ def retreat(work: Workspace, unknowns: Unknowns, constants: np.ndarray) -> float
 @hot
 def solve_linear(work: Workspace, unknowns: Unknowns, constants: np.ndarray) -> None:
     """Sets the linear constants by least squares, if that lowers the loss."""
-    loss, count, root = (
-        retreat(work, unknowns, constants),
-        unknowns.num_linear,
-        len(work.adjoints) - 1,
-    )
+    loss = retreat(work, unknowns, constants)
+    count = unknowns.num_linear
+    root = len(work.adjoints) - 1
     if not count or loss == np.inf:
         return
     result, seeds, residuals = work.values[root], work.adjoints[root], work.jacobian[count]
@@ -186,7 +186,8 @@ def descend(
 
     Returns the loss, and the damping with which to go on.
     """
-    loss, floor = measure(work, unknowns, constants), _ROUNDING * dot(work.warped_y, work.warped_y)
+    loss = measure(work, unknowns, constants)
+    floor = _ROUNDING * dot(work.warped_y, work.warped_y)
     for _ in range(iterations):
         if not floor < loss < np.inf:
             break
@@ -210,7 +211,10 @@ def descend(
 @hot
 def _bend(work: Workspace, unknowns: Unknowns, trial: np.ndarray, loss: float) -> float:
     """Corrects a step for the curve of a narrow valley, from the residuals that it left."""
-    size, ridge, step, bent = len(unknowns.order), work.vectors[0], work.vectors[1], work.vectors[3]
+    size = len(unknowns.order)
+    ridge = work.vectors[0]
+    step = work.vectors[1]
+    bent = work.vectors[3]
     for slot in range(size):
         pull = ridge[slot] * step[slot] if step[slot] else 0.0
         step[slot] = dot(work.jacobian[slot], work.jacobian[size]) - pull

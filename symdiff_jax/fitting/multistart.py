@@ -101,7 +101,9 @@ def _fit(
     tolerance: float,
 ) -> tuple[np.ndarray, float]:
     program, rows = link(opcodes, len(data.x)), len(data.y)
-    unknowns, best, least = find_unknowns(program, owners, bounds), starts[0].copy(), np.inf
+    unknowns = find_unknowns(program, owners, bounds)
+    best = starts[0].copy()
+    least = np.inf
     coefficients = find_unknowns(program, _without_exponents(program, owners), bounds)
     judge = make_workspace(program, data, np.arange(min(rows, _JUDGING_ROWS)))
     screen_rows = min(rows, 32 * (1 + len(unknowns.order) // 14))
@@ -164,7 +166,8 @@ def _polish_steps(tolerance: float) -> int:
 @helper
 def _race(work: Workspace, coefficients: Unknowns, unknowns: Unknowns, racers: np.ndarray) -> int:
     """Successive halving. Returns the winner's index."""
-    losses, dampings = np.zeros(len(racers)), np.full(len(racers), FIRST_DAMPING)
+    losses = np.zeros(len(racers))
+    dampings = np.full(len(racers), FIRST_DAMPING)
     for k in range(len(racers)):  # Iterating over the rows would compile every callee twice.
         solve_linear(work, coefficients, racers[k])
         if coefficients.num_linear < len(coefficients.order) < len(unknowns.order):

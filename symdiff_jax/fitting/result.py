@@ -95,16 +95,12 @@ class Result:
             record = json.loads(Path(path).read_bytes())
             if record["format_version"] > FORMAT_VERSION:
                 raise InputError(f"{path} was saved by a newer symdiff_jax: upgrade to open it")
-            front, features = (
-                tuple(map(_formula, record["front"])),
-                tuple(map(str, record["features"])),
-            )
-            extras = (
-                str(record["target"]),
-                tuple(map(int, record["outliers"])),
-                int(record["candidates"]),
-            )
-            result = cls(front, range(len(front))[record["choice"]], features, *extras)
+            front = tuple(map(_formula, record["front"]))
+            features = tuple(map(str, record["features"]))
+            choice = range(len(front))[record["choice"]]
+            outliers = tuple(map(int, record["outliers"]))
+            target, candidates = str(record["target"]), int(record["candidates"])
+            result = cls(front, choice, features, target, outliers, candidates)
             for formula in front:
                 result.inputs(formula, np.empty((0, len(features))))
         except InputError:
@@ -126,10 +122,8 @@ def _formula(record: dict[str, Any]) -> Formula:
     ):
         raise ValueError("invalid skeleton")
     count = count_constants(skeleton, len(columns))
-    numbers, owners = (
-        np.array(record["numbers"], float).reshape(count),
-        np.array(record["owners"], int).reshape(count),
-    )
+    numbers = np.array(record["numbers"], float).reshape(count)
+    owners = np.array(record["owners"], int).reshape(count)
     fitted = fitted_indices(owners)
     if (
         len(fitted) != len(names)
@@ -139,23 +133,10 @@ def _formula(record: dict[str, Any]) -> Formula:
         raise ValueError("invalid constants")
     knee, deviation, freedom, root, undetermined = record["uncertainty"]
     root = np.array(root, float).reshape(len(names), -1 if np.size(root) else 0)
-    spread = (
-        float(knee),
-        float(deviation),
-        float(freedom),
-        root,
-        np.array(undetermined, bool).reshape(len(names)),
-    )
-    return Formula(
-        skeleton,
-        numbers,
-        owners,
-        names,
-        columns,
-        Uncertainty(*spread),
-        float(record["r2"]),
-        float(record["rss"]),
-    )
+    undetermined = np.array(undetermined, bool).reshape(len(names))
+    uncertainty = Uncertainty(float(knee), float(deviation), float(freedom), root, undetermined)
+    r2, rss = float(record["r2"]), float(record["rss"])
+    return Formula(skeleton, numbers, owners, names, columns, uncertainty, r2, rss)
 
 
 def _plain(value: Any, unbounded: Any) -> Any:

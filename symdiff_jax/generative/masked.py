@@ -43,10 +43,8 @@ class MaskedDiffusion:
 
         def step(tokens: Array, inputs: tuple[Array, Array]) -> tuple[Array, Array]:
             key, index = inputs
-            hidden, revealed = (
-                tokens == self.num_tokens,
-                jax.nn.one_hot(tokens, self.num_tokens) > 0,
-            )
+            hidden = tokens == self.num_tokens
+            revealed = jax.nn.one_hot(tokens, self.num_tokens) > 0
             logits = decoder(tokens).logits
             allowed = jnp.where(hidden[:, None], sampling.allowed, revealed)
             logits = jnp.where(allowed, logits, -jnp.inf)

@@ -44,7 +44,8 @@ class Model:
 
     @jax.jit
     def _first_variables(self, batch: dict[str, Any]) -> Any:
-        network, key = Network(self.config, self.vocabulary), jax.random.key(self.config.seed)
+        network = Network(self.config, self.vocabulary)
+        key = jax.random.key(self.config.seed)
         return network.init(key, key, batch, method=self._losses, train=False)
 
     @property

@@ -57,7 +57,8 @@ class Sampler:
         owners = np.repeat(np.arange(problems), candidates)
         allowed = np.broadcast_to(allowed, seeds.shape + allowed.shape[-2:])
         size = _SEQUENCES_PER_CALL.get(jax.default_backend(), _SEQUENCES_ON_ACCELERATOR)
-        size, batches = min(size, 1 << (max(seeds.size, least) - 1).bit_length()), []
+        size = min(size, 1 << (max(seeds.size, least) - 1).bit_length())
+        batches = []
         for start in range(0, seeds.size, size):
             flat = np.arange(start, start + size) % seeds.size  # A short batch would compile anew.
             at = owners[flat], flat % candidates

@@ -36,7 +36,9 @@ class UniformDiffusion:
         time_key, noise_key = jax.random.split(key)
         timesteps, keeps = self.config.timesteps, jnp.asarray(self.alpha_bars)
         t = jnp.ceil(spread_times(time_key, len(tokens)) * timesteps).astype(int)
-        keep_s, keep_t, x_0 = keeps[t - 1, None], keeps[t, None], self._one_hot(tokens)
+        keep_s = keeps[t - 1, None]
+        keep_t = keeps[t, None]
+        x_0 = self._one_hot(tokens)
         noisy = d3pm.add_noise(noise_key, x_0, keep_t)
         logits = decoder(noisy, time=t / timesteps).logits
         losses = cross_entropy(logits, tokens)

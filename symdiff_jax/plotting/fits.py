@@ -20,12 +20,11 @@ def plot_fit(
     index: int | None = None,
 ) -> Figure:
     """`table` is (rows, features). A formula in one input gets its curve and a 95% band."""
-    formula, shown = result.formula(index), slice(None, None, -(-len(y) // _MOST_POINTS))
-    x, y, sigma = (
-        result.inputs(formula, table[shown]),
-        y[shown],
-        None if sigma is None else sigma[shown],
-    )
+    formula = result.formula(index)
+    shown = slice(None, None, -(-len(y) // _MOST_POINTS))
+    x = result.inputs(formula, table[shown])
+    y = y[shown]
+    sigma = None if sigma is None else sigma[shown]
     predicted, target = formula.predict(x), literal(result.target)
     figure, (fit, residuals, front) = new_figure(1, 3, (12, 3.9))
     figure.suptitle(f"{target} = {literal(str(formula), 100)}")

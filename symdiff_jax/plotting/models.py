@@ -43,10 +43,8 @@ def plot_failures(marks: Mapping[str, Marks]) -> Figure:
     }
     figure, panels = new_figure(1, 2, (9, 3.2), sharey=True)
     for panel, (label, groups) in zip(panels, groupings.items(), strict=True):
-        groups, width = (
-            {name: rows for name, rows in groups.items() if rows.any()},
-            0.8 / len(marks),
-        )
+        groups = {name: rows for name, rows in groups.items() if rows.any()}
+        width = 0.8 / len(marks)
         for k, (name, own) in enumerate(marks.items()):
             misses = [
                 1 - own.fitted[rows, METRICS.index("acc_0.001")].mean() for rows in groups.values()

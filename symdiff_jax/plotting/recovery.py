@@ -21,7 +21,8 @@ def plot_recovery(records: Sequence[dict[str, Any]]) -> Figure:
     frame = frame[
         frame.time_limit == frame.groupby(["suite", "noise", "method"]).time_limit.transform("max")
     ]
-    groups, methods = frame.groupby(["suite", "noise"]), list(dict.fromkeys(frame.method))
+    groups = frame.groupby(["suite", "noise"])
+    methods = list(dict.fromkeys(frame.method))
     figure, panels = new_figure(
         2, len(groups), (3.3 * len(groups) + 0.8, 6), squeeze=False, sharey=True
     )

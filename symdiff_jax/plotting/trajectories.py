@@ -64,7 +64,8 @@ class Film:
     """The tokens and the best guess, step by step. A notebook shows it with a slider."""
 
     def __init__(self, trajectory: Trajectory) -> None:
-        self.trajectory, self.steps = trajectory, _shown_steps(trajectory)[1:].tolist()
+        self.trajectory = trajectory
+        self.steps = _shown_steps(trajectory)[1:].tolist()
 
     def save(self, path: PathLike) -> None:
         """Writes an animated GIF."""

@@ -35,7 +35,8 @@ class Archive:
         rows = []
         for entry in (entry for entry in entries if entry.noise.data.knee >= self._least_knee):
             # An equal error marks the same function, which is worth keeping only if it got shorter.
-            key, size = (entry.noise.data.knee, round(entry.error, 4)), entry.complexity.total
+            key = entry.noise.data.knee, round(entry.error, 4)
+            size = entry.complexity.total
             if size < self._twins.get(key, math.inf) and entry.nats < math.inf:
                 self._twins[key] = size - 1e-9
                 self.entries.append(entry)
@@ -48,11 +49,9 @@ class Archive:
         nats, sizes = np.ascontiguousarray(table[:, 1:3].T)
         ranks = np.count_nonzero((nats < nats[:, None]) & (sizes <= sizes[:, None]), axis=1)
         kept = np.sort(np.argsort(ranks, kind="stable")[:_CAPACITY])
-        self.entries, self._table, self._ranks = (
-            [self.entries[k] for k in kept],
-            table[kept],
-            ranks[kept],
-        )
+        self.entries = [self.entries[k] for k in kept]
+        self._table = table[kept]
+        self._ranks = ranks[kept]
         self._bars.clear()
 
     def bar(self, length: int) -> float:

@@ -67,10 +67,8 @@ def _substitute(formula: Sum, bases: list[Sum]) -> Sum:
         for base, exponent in zip(bases, exponents, strict=True):
             sign = base[0].coefficient
             if len(base) == 1 and (sign == 1 or (sign == -1 and exponent % 1 == 0)):
-                direct[base[0].exponents.index(1)], coefficient = (
-                    exponent,
-                    coefficient * sign**exponent,
-                )
+                direct[base[0].exponents.index(1)] = exponent
+                coefficient = coefficient * sign**exponent
             elif exponent:
                 brackets.append(Factor("", base, exponent))
         inner = (

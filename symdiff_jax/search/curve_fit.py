@@ -17,13 +17,15 @@ _WAVES, _GROUPS, _STARTS, _POLISHED = 6, 16, 32, 4
 
 def curve_fit(scorer: Scorer, seed: int, threads: int, deadline: float) -> Entry:
     """The best fit found. Among equally good ones, the nearest to the given starts."""
-    task, template, layout = scorer.task, scorer.frame.template, scorer.frame.layout(())
-    noise, rng, own = Noise.of(task.data), np.random.default_rng(seed), layout.places[0]
-    x, y, given = (
-        task.data.x * task.x_sizes[:, None],
-        task.data.y * task.y_size,
-        np.array(template.start),
-    )
+    task = scorer.task
+    template = scorer.frame.template
+    layout = scorer.frame.layout(())
+    noise = Noise.of(task.data)
+    rng = np.random.default_rng(seed)
+    own = layout.places[0]
+    x = task.data.x * task.x_sizes[:, None]
+    y = task.data.y * task.y_size
+    given = np.array(template.start)
     if len(own) > len(y):
         raise InputError(f"the template has {len(own)} constants, more than the {len(y)} rows")
 

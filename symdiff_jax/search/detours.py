@@ -29,13 +29,16 @@ _LARGEST = 90  # Nats. A larger formula is not worth bringing back.
 
 def search_with_detours(main: Engine, seeds: Sequence[Candidate]) -> Iterator[None]:
     """`Engine.run`, with detours between its rounds. They share its budget."""
-    due, budget, detours = float(_FIRST), main.budget, dict[Reduction, _Detour]()
+    due = float(_FIRST)
+    budget = main.budget
+    detours = dict[Reduction, _Detour]()
     for _ in main.run(seeds):
         yield
         best = main.archive.best
         if not best or budget.spent < due or main.is_solved or best.unexplained > _CLOSE:
             continue
-        predict, data = functools.partial(main.scorer.predict, best), best.noise.data
+        predict = functools.partial(main.scorer.predict, best)
+        data = best.noise.data
         reduction = reduce_variables(predict, data, best.loss**0.5, main.task.x_sizes, main.rng)
         if reduction not in detours and (task := _reduced(data, reduction)):
             detours[reduction] = _Detour(main, reduction, task)

@@ -202,7 +202,8 @@ class Editor:
         if not any(exponents) or math.isnan(sum(exponents)) or not (odd or rng.random() < 0.3):
             return None
         lead = rng.choice(odd or [k for k, exponent in enumerate(exponents) if exponent])
-        chosen, step = odd if odd and rng.random() < 0.5 else [lead], rng.choice((1, 1, 1, -1, 2))
+        chosen = odd if odd and rng.random() < 0.5 else [lead]
+        step = rng.choice((1, 1, 1, -1, 2))
         u = tuple(
             step * (k in chosen) * math.copysign(1, e * exponents[lead]) + 0.0
             for k, e in enumerate(exponents)
@@ -268,7 +269,8 @@ class Editor:
         known = self.rng.choice(self._known).exponents
         odd = [k for k, exponent in enumerate(known) if exponent % 1 > 0]
         if odd and self.rng.random() < 0.5:  # Such a power often stands in for a function.
-            chosen, power = self.rng.choice(odd), self.rng.choice((1.0, 1.0, 1.0, -1.0, 2.0))
+            chosen = self.rng.choice(odd)
+            power = self.rng.choice((1.0, 1.0, 1.0, -1.0, 2.0))
             return Term(math.nan, tuple([power * (k == chosen) + 0.0 for k in range(self.count)]))
         if any(known) and self.rng.random() < 0.2:
             sign = self.rng.choice((1, 1, -1))
@@ -276,11 +278,9 @@ class Editor:
         return Term(math.nan, (math.nan,) * self.count)
 
     def _new_factor(self, inner: Sum = ()) -> Factor:
-        function, inner, chance = (
-            self.functions.draw(self.rng),
-            inner or (self._new_term(),),
-            self.rng.random(),
-        )
+        function = self.functions.draw(self.rng)
+        inner = inner or (self._new_term(),)
+        chance = self.rng.random()
         if chance > 0.85 and function in ("", "exp"):
             call = Factor(self.rng.choice(("exp", "exp", "exp", "cos", "ln")), inner)
             function, inner = "", (self._new_constant()._replace(factors=(call,)),)

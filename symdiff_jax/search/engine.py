@@ -26,8 +26,8 @@ _OPENING, _CYCLE = "ppepregep", "reegep"
 _GROWN_PARENTS = 6
 _LONGEST = 28  # Tokens in the holes.
 _COMPACT = 45  # An exact formula this simple needs no search for a simpler one.
-_WORTHY = 70  # Past this size, a formula is likelier an approximation than the law.
 _EXACT_PATIENCE = 20  # Otherwise it waits this many idle candidates for each further nat.
+_WORTHY = 70  # Past this size, a formula is likelier an approximation than the law.
 _LATE = 400  # From this many candidates on, a round is made while the last is fitted.
 _WEAK = 0.2  # A formula that leaves more than this unexplained is a trend, not a law.
 
@@ -103,6 +103,7 @@ class Engine:
             return None
         # Large approximations replace each other too fast to polish every one.
         worthy = best.complexity.total <= _WORTHY or best.is_exact or self._round % 8 == 0
+        # A chain of small gains must not keep the other rounds waiting.
         rested = self._round != self._polished_in or best.is_exact or self._leaves_noise(best)
         if best is not self._polished and worthy and rested:
             self._polished, candidates = best, list(self._variants(best))
@@ -160,7 +161,8 @@ class Engine:
 
     def _variants(self, best: Entry) -> Iterator[Candidate]:
         """The best formula under each noise model, and everything one step simpler."""
-        data, same = self.task.data._replace(knee=best.noise.data.knee), Piece.of(best.parts[0])
+        data = self.task.data._replace(knee=best.noise.data.knee)
+        same = Piece.of(best.parts[0])
         outliers = gross_errors(data.x, residuals_of(data, self.scorer.predict(best, data.x)))
         for noise in self.noises + (self.task.noises(outliers) if outliers else []):
             if noise.data.knee == np.inf or len(self.noises) > 1:

@@ -66,7 +66,8 @@ class Frame:
         template, count = self.template, len(self.x_sizes)
         tokens: list[str] = []
         rows: list[tuple[float, int, int, int]] = []  # Value, source, owner and rule.
-        holes, entries = iter(zip(skeletons, template.holes, strict=True)), iter(template.entries)
+        holes = iter(zip(skeletons, template.holes, strict=True))
+        entries = iter(template.entries)
         first_use: dict[int, int] = {}
         places: list[np.ndarray] = []
         column = len(template.names)

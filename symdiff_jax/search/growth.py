@@ -37,15 +37,15 @@ class Grower:
         parts = (*entry.parts[:hole], nudged, *entry.parts[hole + 1 :])
 
         data = entry.noise.data
-        predicted, weights, basis = Tight.of(self.scorer.frame, entry.parts, entry.own).linearised(
-            data
-        )
+        tight = Tight.of(self.scorer.frame, entry.parts, entry.own)
+        predicted, weights, basis = tight.linearised(data)
         change = self.scorer.predict(entry._replace(parts=parts), data.x) - predicted
         effect, residuals = weights * change / _NUDGE, residuals_of(data, predicted)
         values = np.delete(values, entry.noise.outliers, axis=1) if entry.noise.outliers else values
         # What the formula's own constants can absorb is no gain.
         rows = np.vstack([residuals - basis.T @ (basis @ residuals), basis]) * effect
-        products, sizes = np.inner(values, rows), np.einsum("ti,ti,i->t", values, values, effect**2)
+        products = np.inner(values, rows)
+        sizes = np.einsum("ti,ti,i->t", values, values, effect**2)
         novelty = np.maximum(sizes - (products[:, 1:] ** 2).sum(axis=1), 1e-9 * sizes + 1e-300)
         gains = products[:, 0] ** 2 / novelty * [1 - _RARITY * bool(t.factors) for t in terms]
         return [
@@ -75,7 +75,6 @@ class Grower:
         for pair, powers in itertools.product(itertools.combinations(range(count), 2), _PAIRS):
             terms.append(product(1.0, *zip(pair, powers, strict=True)))
         values = np.array([values_of((term,), self.x) for term in terms])
-        usable = (np.abs(values) < 1e30).all(axis=1) & [
-            self.scorer.limits.allow((t,)) for t in terms
-        ]
+        allowed = [self.scorer.limits.allow((term,)) for term in terms]
+        usable = (np.abs(values) < 1e30).all(axis=1) & allowed
         return list(itertools.compress(terms, usable)), values[usable]

@@ -57,11 +57,8 @@ class Limits:
         """Whole powers are products, so they need no `**`."""
         needs = ["/"] * (exponent < 0)
         if exponent % 1:
-            needs.append(
-                "**"
-                if exponent % 0.5 or ("sqrt" in self.banned or abs(exponent) != 0.5)
-                else "sqrt"
-            )
+            is_root = abs(exponent) == 0.5 and "sqrt" not in self.banned
+            needs.append("sqrt" if is_root else "**")
         return not any(token in self.banned for token in needs)
 
     def allow(self, formula: Sum) -> bool:
@@ -69,14 +66,11 @@ class Limits:
         sums, size = [formula], 0
         for _, exponents, factors in walk(formula):
             powers = [*filter(None, exponents), *(factor.power for factor in factors)]
-            if not all(map(self.allow_exponent, powers)) or any(
-                f.function in self.banned for f in factors
-            ):
+            calls_banned = any(factor.function in self.banned for factor in factors)
+            if calls_banned or not all(map(self.allow_exponent, powers)):
                 return False
             sums += [factor.argument for factor in factors]
-            size += max(
-                len(powers) + 2 * sum(power != 1 for power in powers) + (len(powers) > 1), 1
-            )
-        return size <= self.max_size and (
-            "+" not in self.banned or all(len(terms) == 1 for terms in sums)
-        )
+            nodes = len(powers) + 2 * sum(power != 1 for power in powers) + (len(powers) > 1)
+            size += max(nodes, 1)
+        adds = any(len(terms) != 1 for terms in sums)
+        return size <= self.max_size and not (adds and "+" in self.banned)

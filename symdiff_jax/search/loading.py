@@ -17,7 +17,8 @@ class Loader:
     """On a machine's first run, another process compiles the model while this does the fitter."""
 
     def __init__(self, checkpoint: str, banned: Sequence[str]) -> None:
-        self.path, self.banned = checkpoint != "prior" and find_checkpoint(checkpoint), banned
+        self.path = checkpoint != "prior" and find_checkpoint(checkpoint)
+        self.banned = banned
         self._compiler = threading.Thread(target=self._compile_elsewhere, daemon=True)
         if self.path and NUM_CORES > 1 and not is_compiled():
             self._compiler.start()
@@ -33,11 +34,6 @@ class Loader:
 
     def _compile_elsewhere(self) -> None:
         """It only fills the caches, so its failure costs nothing but time."""
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "symdiff_jax.search.network_proposals",
-            str(self.path),
-        ]
+        module = "symdiff_jax.search.network_proposals"
+        command = [sys.executable, "-P", "-m", module, str(self.path)]
         subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)

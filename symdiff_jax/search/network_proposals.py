@@ -55,10 +55,8 @@ class NetworkProposer:
         self._seen: set[Skeleton] = set()
 
     def propose(self, x: np.ndarray, y: np.ndarray, count: int) -> list[Piece]:
-        context, allowed = (
-            self._encode(x, y),
-            allowed_tokens(self.model.vocabulary, banned=self.banned),
-        )
+        context = self._encode(x, y)
+        allowed = allowed_tokens(self.model.vocabulary, banned=self.banned)
         # Later samples run warmer, since the likely formulas have been tried.
         warmth = 1.0 + 0.3 * min(len(self._seen) / 200, 1)
         return self._pieces(context, [allowed] * count, warmth)
@@ -80,16 +78,15 @@ class NetworkProposer:
             (skeleton, (old, *_)), kept = parents[k], child.starts[: NUM_STARTS * 3 // 4]
             before, after = (constants_before(skeleton, at, count) for at in (hole.start, hole.end))
             if len(child.skeleton) == len(hole.pattern(skeleton)):
-                kept[:, :before], kept[:, kept.shape[1] - len(old) + after :] = (
-                    old[:before],
-                    old[after:],
-                )
+                kept[:, :before] = old[:before]
+                kept[:, kept.shape[1] - len(old) + after :] = old[after:]
                 children[k] = child
         return children
 
     def complete(self, x: np.ndarray, y: np.ndarray, formulas: Sequence[Sum]) -> list[Piece]:
         """The network gives half of the starts. The others stay random, in case it is misled."""
-        pieces, covers = list(map(self.guesses.piece, formulas)), self.model.vocabulary.covers
+        pieces = list(map(self.guesses.piece, formulas))
+        covers = self.model.vocabulary.covers
         if places := [k for k, (s, starts) in enumerate(pieces) if len(starts) > 1 and covers(s)]:
             skeletons = ([pieces[k].skeleton for k in places] * ROUND)[:ROUND]
             for k, starts in zip(places, self._starts(self._encode(x, y), skeletons), strict=False):

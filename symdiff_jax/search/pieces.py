@@ -24,7 +24,8 @@ class Piece(NamedTuple):
 
     def identity(self, num_variables: int) -> tuple[Skeleton, bytes]:
         """The first start's tokens, exponents and signs, which make it a distinct formula."""
-        first, coefficients = self.starts[0], roles(self.skeleton, num_variables) == COEFFICIENT
+        first = self.starts[0]
+        coefficients = roles(self.skeleton, num_variables) == COEFFICIENT
         return self.skeleton, np.where(coefficients, first > 0, np.rint(2 * first) + 0.0).tobytes()
 
 

@@ -34,7 +34,8 @@ def has_hidden_pole(
         for _ in range(24):
             middle = (below + above) / 2
             negative = values_of(denominator, middle) < 0
-            below, above = np.where(negative, middle, below), np.where(negative, above, middle)
+            below = np.where(negative, middle, below)
+            above = np.where(negative, above, middle)
         if overshoots(below):
             return True
     first, second = rng.integers(len(y), size=(2, _PROBES))
@@ -52,9 +53,7 @@ def _denominators(formula: Sum) -> Iterator[Sum]:
         for function, argument, power in factors:
             if function == "tan" and power > 0:
                 yield (Term(1.0, zeros, (Factor("cos", argument),)),)
+            elif power < 0 and function in ("", "abs"):
+                yield argument
             elif power < 0:
-                yield (
-                    argument
-                    if function in ("", "abs")
-                    else (Term(1.0, zeros, (Factor(function, argument),)),)
-                )
+                yield (Term(1.0, zeros, (Factor(function, argument),)),)

@@ -17,7 +17,7 @@ from symdiff_jax.fitting.multistart import fit_from
 from symdiff_jax.fitting.quality import r_squared
 from symdiff_jax.fitting.snapping import KEEP, TO_MENU, TO_ZERO, Menu, Snapped, snap
 from symdiff_jax.search.columns import Variables
-from symdiff_jax.search.frame import Frame
+from symdiff_jax.search.frame import Frame, Layout
 from symdiff_jax.search.scoring import Entry
 from symdiff_jax.search.task import FINISHING_ROWS, Noise, Task
 from symdiff_jax.search.tight import Tight
@@ -64,20 +64,17 @@ class Presenter:
         task, count = self.task, len(self.columns)
         if (restored := self.restored(entry)) is None:
             return None
-        frame = Frame(
-            self.template, np.ones(count), 1.0, self.data.x[:, :FINISHING_ROWS].min(axis=1) < 0
-        )
+        signed = self.data.x[:, :FINISHING_ROWS].min(axis=1) < 0
+        frame = Frame(self.template, np.ones(count), 1.0, signed)
         tight = Tight.of(frame, [part for part, _ in restored], entry.own)
         given = np.isin(tight.constants, [value for _, values in restored for value in values])
         tight.owners[given & (tight.layout.rules == TO_ZERO)] = FIXED
 
-        data = self.data.without(entry.noise.outliers)._replace(
-            knee=entry.noise.data.knee * abs(task.y_size)
-        )
+        knee = entry.noise.data.knee * abs(task.y_size)
+        data = self.data.without(entry.noise.outliers)._replace(knee=knee)
         # Scaled weights keep the sums of squares within a float's range.
-        scale = (abs(task.y_size) if data.knee == np.inf else 1.0) * data.weights[
-            :FINISHING_ROWS
-        ].mean()
+        typical_weight = data.weights[:FINISHING_ROWS].mean()
+        scale = (abs(task.y_size) if knee == np.inf else 1.0) * typical_weight
         scaled = data._replace(weights=data.weights / scale)
         state = self._snapped(tight, Noise.of(scaled.head(FINISHING_ROWS)))
         skeleton, numbers, owners = tight.layout.skeleton, state.constants, state.owners
@@ -94,25 +91,26 @@ class Presenter:
         ):
             return None
 
-        labels = dict(zip(tight.layout.places[0].tolist(), self.template.names, strict=True))
-        spare = (
-            name
-            for k in itertools.count(1)
-            if (name := f"c{k}") not in (*self.columns, *self.template.names)
-        )
-        names = tuple(labels.get(index) or next(spare) for index in fitted_indices(owners).tolist())
+        names, columns = self._names(tight.layout, owners), tuple(self.columns)
         uncertainty = estimate_uncertainty(skeleton, numbers, owners, data, self.absolute)
+        r2, rss = self._quality(predicted)
+        formula = Formula(skeleton, numbers, owners, names, columns, uncertainty, r2, rss)
+        return formula.without_unused_columns()
+
+    def _names(self, layout: Layout, owners: np.ndarray) -> tuple[str, ...]:
+        """For each fitted constant, its name in the template, or else an unused one."""
+        given = dict(zip(layout.places[0].tolist(), self.template.names, strict=True))
+        taken = *self.columns, *self.template.names
+        spare = (name for k in itertools.count(1) if (name := f"c{k}") not in taken)
+        return tuple(given.get(index) or next(spare) for index in fitted_indices(owners).tolist())
+
+    def _quality(self, predicted: np.ndarray) -> tuple[float, float]:
+        """R2 and RSS over all the user's rows, copies included."""
         y = self.data.y
         if self.counts is not None:
             y, predicted = np.repeat([y, predicted], self.counts, axis=1)
         with np.errstate(all="ignore"):
-            quality = (
-                r_squared(y, predicted),
-                float(np.sum((y - predicted) ** 2)),
-            )
-        columns = tuple(self.columns)
-        formula = Formula(skeleton, numbers, owners, names, columns, uncertainty, *quality)
-        return formula.without_unused_columns()
+            return r_squared(y, predicted), float(np.sum((y - predicted) ** 2))
 
     def _snapped(self, tight: Tight, noise: Noise) -> Snapped:
         layout, state = tight.layout, tight.fit(noise)
@@ -127,7 +125,8 @@ class Presenter:
             if (refit := trial.fit(noise)).loss <= state.loss * (1 + 1e-6) + 1e-24 * noise.total:
                 state = refit
 
-        fitted, rules = fitted_indices(state.owners), np.full(len(state.owners), KEEP)
+        fitted = fitted_indices(state.owners)
+        rules = np.full(len(state.owners), KEEP)
         root = estimate_uncertainty(
             layout.skeleton, state.constants, state.owners, noise.data, False
         ).root
@@ -137,13 +136,5 @@ class Presenter:
         merits = np.where(gaps < _AGREEMENT, _MENU.savings - gaps**2 / 4, -np.inf).max(axis=1)
         sure = errors < np.abs(values) * _SURE_OF_ONE * np.exp(merits)
         rules[fitted[sure & (layout.rules[fitted] == TO_ZERO)]] = TO_MENU
-        return snap(
-            layout.skeleton,
-            state,
-            rules,
-            layout.bounds,
-            _MENU,
-            noise.data,
-            noise.total,
-            len(noise.data.y),
-        )
+        choices = rules, layout.bounds, _MENU
+        return snap(layout.skeleton, state, *choices, noise.data, noise.total, len(noise.data.y))

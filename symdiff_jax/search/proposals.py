@@ -58,25 +58,12 @@ class PriorProposer:
 
     def _graft(self, parent: Piece, hole: Hole, donor: Piece) -> Piece:
         end = self.rng.randrange(len(donor.skeleton)) + 1
-        start, count = subtree_start(donor.skeleton, end - 1), self.guesses.num_variables
+        start = subtree_start(donor.skeleton, end - 1)
+        count = self.guesses.num_variables
         joint = () if hole.end > hole.start else (self.rng.choice("+*/"),)
-        blocks = (
-            parent.starts[:, : constants_before(parent.skeleton, hole.start, count)],
-            donor.starts[
-                :,
-                constants_before(donor.skeleton, start, count) : constants_before(
-                    donor.skeleton, end, count
-                ),
-            ],
-            parent.starts[:, constants_before(parent.skeleton, hole.end, count) :],
-        )
-        skeleton = (
-            *parent.skeleton[: hole.start],
-            *donor.skeleton[start:end],
-            *joint,
-            *parent.skeleton[hole.end :],
-        )
-        return Piece(
-            skeleton,
-            np.hstack([np.broadcast_to(b, (len(donor.starts), b.shape[1])) for b in blocks]),
-        )
+        kept, resumed = (constants_before(parent.skeleton, at, count) for at in hole[:2])
+        first, last = (constants_before(donor.skeleton, at, count) for at in (start, end))
+        blocks = parent.starts[:, :kept], donor.starts[:, first:last], parent.starts[:, resumed:]
+        starts = np.hstack([np.broadcast_to(b, (len(donor.starts), b.shape[1])) for b in blocks])
+        before, after = parent.skeleton[: hole.start], parent.skeleton[hole.end :]
+        return Piece((*before, *donor.skeleton[start:end], *joint, *after), starts)

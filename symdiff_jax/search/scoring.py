@@ -103,10 +103,8 @@ class Scorer:
     def score(self, candidate: Candidate, bar: float, best_nats: float) -> list[Entry]:
         """Nothing if the error stays above `bar`. Else an outline, and perhaps a closer fit."""
         pieces, own, noise, tight = candidate
-        layout, rows = (
-            self.frame.layout(tuple([piece.skeleton for piece in pieces])),
-            len(noise.data.y),
-        )
+        layout = self.frame.layout(tuple([piece.skeleton for piece in pieces]))
+        rows = len(noise.data.y)
         limit = noise.loss(bar)
         starts = layout.starts(own, pieces)
         owners = layout.holding_simple_exponents(starts) if tight else layout.owners
@@ -121,22 +119,15 @@ class Scorer:
         elif at_best < best_nats + _CONTENDER_NATS:
             levels.insert(0, rows)
         for evidence in levels:
-            before, state = (
-                state,
-                snap(
-                    layout.skeleton,
-                    state,
-                    layout.rules,
-                    layout.bounds,
-                    self.menu,
-                    noise.data,
-                    noise.total,
-                    evidence,
-                ),
-            )
+            before, state = state, self.snapped(layout, state, noise, evidence)
             if not entries or state.loss != before.loss:
                 entries += self.entries(pieces, layout, state, noise)
         return entries
+
+    def snapped(self, layout: Layout, fit: Snapped, noise: Noise, evidence: int) -> Snapped:
+        """The fit with simple exponents and without needless terms, as so many rows would judge."""
+        choices = layout.rules, layout.bounds, self.menu
+        return snap(layout.skeleton, fit, *choices, noise.data, noise.total, evidence)
 
     def entries(
         self,
@@ -167,18 +158,8 @@ class Scorer:
             sum(s.nats for s in sizes), len(own) + sum(s.free_constants for s in sizes)
         )
         error, nats = noise.error(state.loss), self._nats(noise, state.loss, size)
-        return [
-            Entry(
-                parts,
-                own,
-                noise,
-                state.loss,
-                error,
-                size,
-                nats,
-                sum(len(p.skeleton) for p in pieces),
-            )
-        ]
+        length = sum(len(piece.skeleton) for piece in pieces)
+        return [Entry(parts, own, noise, state.loss, error, size, nats, length)]
 
     def predict(self, entry: Entry, x: np.ndarray) -> np.ndarray:
         pieces = [Piece.of(part) for part in entry.parts]
@@ -188,9 +169,7 @@ class Scorer:
     def _nats(self, noise: Noise, loss: float, size: Complexity) -> float:
         rows = float(len(noise.data.y))
         # Even where no row is left over, a constant must be on offer.
-        free = (
-            min(size.free_constants, len(noise.data.y) - 1)
-            if size.nats <= 2
-            else size.free_constants
-        )
+        free = size.free_constants
+        if size.nats <= 2:
+            free = min(free, len(noise.data.y) - 1)
         return noise.nats + data_nats(loss / noise.total, rows, free) + size.nats

@@ -35,7 +35,9 @@ def _gains(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     parents = np.vstack([np.ones(rows), features[:count]])
     members: list[tuple[int, ...]] = [(), *((k,) for k in range(count))]
     norms = np.sqrt(parents**2 @ features.T**2) + 1e-300
-    basis, residuals, scores = np.full((1, rows), rows**-0.5), y - y.mean(), np.full(count, -np.inf)
+    basis = np.full((1, rows), rows**-0.5)
+    residuals = y - y.mean()
+    scores = np.full(count, -np.inf)
     for _ in range(min(_MOST_STEPS, rows // 3)):
         if residuals @ residuals <= 1e-20 * (y @ y):
             break
@@ -54,9 +56,7 @@ def _gains(x: np.ndarray, y: np.ndarray) -> np.ndarray:
         used = list({*members[parent], int(feature) % count})
         scores[used] = np.maximum(scores[used], gain)
         basis, residuals = np.vstack([basis, direction]), rest
-        parents, norms = (
-            np.vstack([parents, term]),
-            np.vstack([norms, np.sqrt(term**2 @ features.T**2) + 1e-300]),
-        )
+        parents = np.vstack([parents, term])
+        norms = np.vstack([norms, np.sqrt(term**2 @ features.T**2) + 1e-300])
         members.append(tuple(used))
     return scores

@@ -24,7 +24,8 @@ def open_seeds(task: Task, noises: Sequence[Noise], guess: Template | None) -> l
     design = np.vstack([np.ones(usable.sum()), np.log(np.abs(x[:, usable]))]).T
     slopes = np.linalg.lstsq(design, np.log(np.abs(y[usable])))[0][1:].clip(-12, 12)
     power_law = Term(1.0, tuple(np.where(task.positive, slopes, np.rint(slopes)).tolist()))
-    offset, lines = constant(0.1, count), [Term(1.0, tuple(row)) for row in np.eye(count).tolist()]
+    offset = constant(0.1, count)
+    lines = [Term(1.0, tuple(row)) for row in np.eye(count).tolist()]
     formulas: list[Sum] = [(offset,), (power_law,), (power_law, offset), (offset, *lines)]
     if guess:
         formulas.insert(0, _in_natural_units(guess, task))
@@ -40,7 +41,8 @@ def template_seeds(
 ) -> list[Candidate]:
     """Every hole as a constant, and then each in turn as a power product."""
     x, y, count = task.data.x * task.x_sizes[:, None], task.data.y * task.y_size, task.num_variables
-    number, product = (constant(np.nan, count),), (Term(np.nan, (np.nan,) * count),)
+    number = (constant(np.nan, count),)
+    product = (Term(np.nan, (np.nan,) * count),)
     holes = range(len(template.holes))
     fillings = [
         [product if k in chosen else number for k in holes] for chosen in ((), holes, *zip(holes))

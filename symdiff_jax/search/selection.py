@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from symdiff_jax.expressions.canonical import sparsest
-from symdiff_jax.fitting.snapping import snap
 from symdiff_jax.search.poles import has_hidden_pole
 from symdiff_jax.search.residuals import gross_errors, residuals_of
 from symdiff_jax.search.scoring import Entry, Scorer
@@ -27,13 +26,13 @@ def finalists(
     All end under the noise model of the first, and none has a hidden pole. Past the deadline only
     the smallest is added, which is the last resort if all others fail on the whole table.
     """
-    entries, waiting = list[Entry](), sorted(leaders, key=lambda entry: entry.nats)
+    entries = list[Entry]()
+    waiting = sorted(leaders, key=lambda entry: entry.nats)
     smallest = min(leaders, key=lambda entry: entry.complexity.total, default=None)
     while waiting:
         leader = waiting.pop(0)
-        if (entries and time.monotonic() > deadline and leader is not smallest) or not usable(
-            leader
-        ):
+        is_late = entries and time.monotonic() > deadline
+        if (is_late and leader is not smallest) or not usable(leader):
             continue
         noise = entries[0].noise if entries else _noise_on_more_rows(scorer, leader)
         if (entry := _refit(scorer, leader, noise)) and not _hides_pole(scorer, entry):
@@ -49,14 +48,16 @@ def _leverage_nats(scorer: Scorer, entry: Entry) -> float:
     """What leave-one-out errors add for constants that rest on a few rows, not on all alike."""
     data = entry.noise.data
     values, _, basis = Tight.of(scorer.frame, entry.parts, entry.own).linearised(data)
-    residuals, leverages = residuals_of(data, values), (basis**2).sum(axis=0).clip(max=1 - 1e-6)
+    residuals = residuals_of(data, values)
+    leverages = (basis**2).sum(axis=0).clip(max=1 - 1e-6)
     inflated = residuals * (1 - leverages.mean()) / (1 - leverages)
     ratio = (inflated @ inflated + 1e-300) / (residuals @ residuals + 1e-300)
     return max(0.5 * len(data.y) * math.log(ratio), 0.0)
 
 
 def _noise_on_more_rows(scorer: Scorer, entry: Entry) -> Noise:
-    data, outliers = scorer.task.data._replace(knee=entry.noise.data.knee), entry.noise.outliers
+    data = scorer.task.data._replace(knee=entry.noise.data.knee)
+    outliers = entry.noise.outliers
     if outliers and len(data.y) > SEARCH_ROWS:
         outliers = gross_errors(data.x, residuals_of(data, scorer.predict(entry, data.x)))
     return Noise.of(data, outliers)
@@ -69,17 +70,7 @@ def _refit(scorer: Scorer, entry: Entry, noise: Noise) -> Entry | None:
         layout, state = tight.layout, tight.fit(noise)
         if not np.isfinite(state.loss):
             return None
-        rows = len(noise.data.y)
-        state = snap(
-            layout.skeleton,
-            state,
-            layout.rules,
-            layout.bounds,
-            scorer.menu,
-            noise.data,
-            noise.total,
-            rows,
-        )
+        state = scorer.snapped(layout, state, noise, len(noise.data.y))
     except ArithmeticError:
         return None
     return next(iter(scorer.entries(tight.pieces, layout, state, noise, sparsest)), None)
@@ -91,7 +82,8 @@ def _hides_pole(scorer: Scorer, entry: Entry) -> bool:
         and len(entry.noise.data.y) > 4 * entry.complexity.free_constants
     ):
         return False
-    (x, y, *_), predict = entry.noise.data, functools.partial(scorer.predict, entry)
+    x, y, *_ = entry.noise.data
+    predict = functools.partial(scorer.predict, entry)
     searched = [part for part in entry.parts if not (len(part) == 1 and part[0].is_constant)]
     return any(
         has_hidden_pole(part, predict, x[:, :SEARCH_ROWS], y[:SEARCH_ROWS]) for part in searched

@@ -47,7 +47,8 @@ class Study:
     ) -> None:
         check_size(rows=len(y), columns=len(features))
         self.features, self.target = tuple(features), target
-        limits, text = Limits.of(options.operators, options.max_size), options.template or HOLE
+        limits = Limits.of(options.operators, options.max_size)
+        text = options.template or HOLE
         named = [features.index(name) for name in columns_named(options.guess or text, features)]
         distinct, counts = np.arange(len(y)), None
         if HOLE in text and not absolute and (firsts := copies(table, y)) is not None:

@@ -106,7 +106,8 @@ class _Reducer:
     def _powers(self, gone: int) -> list[float] | None:
         """The few powers of a variable that the others, and last the multiplier, take over."""
         wanted, positive = self.slopes[gone], self.x[gone].min() > 0
-        rows, powers = np.vstack([self.slopes, self.values]), np.zeros(len(self.x) + 1)
+        rows = np.vstack([self.slopes, self.values])
+        powers = np.zeros(len(self.x) + 1)
         spread = np.log(self.x[gone]).std() if positive else 1.0
         if spread * np.linalg.norm(wanted) < self.slack / _ROUGHNESS**2:  # It has no effect.
             return powers.tolist()

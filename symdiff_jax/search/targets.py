@@ -16,7 +16,8 @@ def hole_target(scorer: Scorer, entry: Entry, hole: int) -> tuple[np.ndarray, np
     now = values_of(part, x)
     nudge = 1e-6 * abs(float(typical_sizes(now)))
     parts = (*entry.parts[:hole], (*part, constant(nudge, len(x))), *entry.parts[hole + 1 :])
-    predicted, nudged = scorer.predict(entry, x), scorer.predict(entry._replace(parts=parts), x)
+    predicted = scorer.predict(entry, x)
+    nudged = scorer.predict(entry._replace(parts=parts), x)
     with np.errstate(all="ignore"):
         wanted = now + (y - predicted) * nudge / (nudged - predicted)
     usable = np.isfinite(wanted)

@@ -33,7 +33,8 @@ class Noise(NamedTuple):
     @classmethod
     def of(cls, whole: Data, outliers: tuple[int, ...] = ()) -> "Noise":
         data, left_out = whole.without(outliers), whole.y[list(outliers)]
-        (warped, slopes), shares = warp_all(data.y, data.knee), data.weights / data.weights.max()
+        warped, slopes = warp_all(data.y, data.knee)
+        shares = data.weights / data.weights.max()
         deviations = data.weights * (warped - np.average(warped, weights=shares**2))
         # A spread that only rounding could cause is no spread.
         floor = (_ROUNDING / RESOLUTION) ** 2 * np.sum((data.weights * warped) ** 2) + 1e-250

@@ -4,7 +4,6 @@ import collections
 import csv
 import gzip
 import io
-import itertools
 import os
 import re
 import sys
@@ -112,30 +111,7 @@ def _from_text(text: str) -> Cells:
     )
     if "#" in text:
         text = _COMMENT.sub("", text)
-    lines = [
-        "" if _RULE.fullmatch(line) or line.startswith("sep=") else _COMMENT.sub("", line)
-        for line in opening
-    ]
-    lines = lines[
-        : next(
-            itertools.islice(
-                (k for k, line in enumerate(lines) if line.strip()), _SNIFFED_LINES, None
-            ),
-            None,
-        )
-    ]
-    separator, width = _separator(lines)
-    rows = [_split(line, separator) for line in lines]
-    first = _first_data_row(rows, width)
-    comments = [
-        _split(line.lstrip("# \t"), separator) for line in opening[:first] if _COMMENT.match(line)
-    ]
-    above = (
-        [_names_with_spaces(line, width) for line in lines[:first]]
-        if separator == _SPACES
-        else rows[:first]
-    )
-    header = _header(above, width) or _header(comments[-1:], width)
+    separator, width, header, first = _layout(opening)
     encoded = text.encode()
     del text
 
@@ -145,9 +121,7 @@ def _from_text(text: str) -> Cells:
                 return pd.read_csv(
                     io.BytesIO(encoded),
                     sep=separator,
-                    names=range(
-                        max(width, len(header)) + 1
-                    ),  # One more shows rows that are too long.
+                    names=range(max(width, len(header)) + 1),  # One more shows overlong rows.
                     skiprows=first,
                     skip_blank_lines=False,
                     skipinitialspace=True,
@@ -169,6 +143,26 @@ def _from_text(text: str) -> Cells:
             f"line {extra.index[0]} has more cells than the table's {body.shape[1]} columns"
         )
     return Cells(header, body, separator)
+
+
+def _layout(opening: list[str]) -> tuple[str, int, list[str], int]:
+    """From a file's first lines: its separator, width and header, and its first line of data."""
+    lines = [
+        "" if _RULE.fullmatch(line) or line.startswith("sep=") else _COMMENT.sub("", line)
+        for line in opening
+    ]
+    filled = [k for k, line in enumerate(lines) if line.strip()]
+    if len(filled) > _SNIFFED_LINES:
+        lines = lines[: filled[_SNIFFED_LINES]]
+    separator, width = _separator(lines)
+    rows = [_split(line, separator) for line in lines]
+    first = _first_data_row(rows, width)
+    above = rows[:first]
+    if separator == _SPACES:
+        above = [_names_with_spaces(line, width) for line in lines[:first]]
+    comments = [line.lstrip("# \t") for line in opening[:first] if _COMMENT.match(line)]
+    commented = [_split(line, separator) for line in comments[-1:]]
+    return separator, width, _header(above, width) or _header(commented, width), first
 
 
 def _split(line: str, separator: str) -> list[str]:

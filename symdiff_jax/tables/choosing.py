@@ -38,7 +38,8 @@ def choose(
     if template and not (features or may_use_any_column(template)):
         inputs = columns_named(template, inputs) or inputs
 
-    values, remarks = table.values([*inputs, target, *errors]), list(table.remarks)
+    values = table.values([*inputs, target, *errors])
+    remarks = list(table.remarks)
     whole = np.isfinite(values).all(axis=1)
     if not whole.any():
         raise InputError(

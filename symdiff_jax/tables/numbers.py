@@ -8,25 +8,9 @@ import pandas as pd
 
 from symdiff_jax.errors import InputError
 
-MISSING = {
-    "",
-    "na",
-    "n/a",
-    "n.a.",
-    "nan",
-    "null",
-    "none",
-    "missing",
-    "nd",
-    "n.d.",
-    "-",
-    "--",
-    "–",
-    "—",
-    "?",
-    ".",
-}
-MISSING |= {"#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "<na>", "nat", "\\n"}
+_BLANKS = "na n/a n.a. nan null none missing nd n.d. - -- – — ? . <na> nat \\n"
+_SPREADSHEET_ERRORS = "#n/a #div/0! #value! #num! #ref! #name?"
+MISSING = {"", *_BLANKS.split(), *_SPREADSHEET_ERRORS.split()}
 _WORDS = {"true": "1", "false": "0"}
 _NUMERIC = re.compile(
     r"[-+−]?((\d+([.,'’\u00a0\u202f ]\d{3})*[.,]?\d*|[.,]\d+)([ed][-+−]?\d+)?"
@@ -82,20 +66,12 @@ def decimal_mark(columns: list[pd.Series], separator: str) -> str:
 
 def to_numbers(column: pd.Series, cells: pd.Series, mark: str) -> pd.Series:
     """Floats, with NaN wherever there is no number. `cells` is the column's text, from `tidy`."""
-    numbers = pd.Series(
-        [
-            float(c) if isinstance(c, int | float | np.number | np.bool_ | Decimal) else np.nan
-            for c in column
-        ],
-        column.index,
-        float,
-    )
+    kinds = int | float | np.number | np.bool_ | Decimal
+    values = [float(cell) if isinstance(cell, kinds) else np.nan for cell in column]
+    numbers = pd.Series(values, column.index, float)
     cells = cells[[looks_numeric(cell) for cell in cells]]
-    plain = (
-        cells.str.replace("," if mark == "." else ".", "")
-        .str.replace(",", ".")
-        .str.replace("d", "e")
-    )
+    ungrouped = cells.str.replace("," if mark == "." else ".", "")
+    plain = ungrouped.str.replace(",", ".").str.replace("d", "e")
     numbers[plain.index] = [_float(cell) for cell in plain]
     return numbers
 

@@ -37,11 +37,9 @@ class Table:
     def find(self, name: str) -> str:
         """The column of this name or, failing that, the only one that has it before its unit."""
         name = name.strip().strip("`")
-        matches = (
-            [name]
-            if name in self.columns
-            else [c for c in self.columns if re.sub(r" ?[(\[].*[)\]]$", "", c) == name]
-        )
+        if name in self.columns:
+            return name
+        matches = [c for c in self.columns if re.sub(r" ?[(\[].*[)\]]$", "", c) == name]
         if len(matches) == 1:
             return matches[0]
         if name in self.text_columns:
@@ -106,11 +104,10 @@ def _interpret(cells: Cells) -> Table:
 
     columns, faults, text_columns = {}, {}, []
     for k, name in enumerate(_names(header, body.shape[1])):
-        values, text = (
-            numbers[k].to_numpy(float, na_value=np.nan),
-            words.get(k, pd.Series(dtype=str)),
-        )
-        text, count = text[text.index.isin(numbers.index)], np.count_nonzero(~np.isnan(values))
+        values = numbers[k].to_numpy(float, na_value=np.nan)
+        text = words.get(k, pd.Series(dtype=str))
+        text = text[text.index.isin(numbers.index)]
+        count = np.count_nonzero(~np.isnan(values))
         unnamed = bool(header) and (not header[k] or header[k].startswith("Unnamed: "))
         if unnamed and k == 0 and len(header) > 2 and count and not (values % 1).any():
             remarks.append("left out the unnamed index column")

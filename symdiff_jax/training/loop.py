@@ -52,14 +52,14 @@ def train(
         steps_per_dispatch: Steps in one call to the devices. By default 1 on a CPU, else 5.
         workers: Processes that make batches. By default none on a CPU, else most of the cores.
     """
-    deadline, on_cpu = time.monotonic() + 60 * max_minutes, jax.default_backend() == "cpu"
+    deadline = time.monotonic() + 60 * max_minutes
+    on_cpu = jax.default_backend() == "cpu"
     max_steps = min(max_steps, config.decay_steps or math.inf)
-    dataset, share = Dataset.from_config(config), devices.own_share(config.batch_size)
+    dataset = Dataset.from_config(config)
+    share = devices.own_share(config.batch_size)
     epoch_steps = config.epoch_steps or math.ceil(dataset.num_training / config.batch_size)
-    model, stack = (
-        _first_model(config, dataset, init_from),
-        steps_per_dispatch or (1 if on_cpu else 5),
-    )
+    model = _first_model(config, dataset, init_from)
+    stack = steps_per_dispatch or (1 if on_cpu else 5)
     feeder = Feeder(dataclasses.replace(model, variables={}), dataset, share, stack)
     workers = (0 if on_cpu else max(NUM_CORES - 2, 0)) if workers is None else workers
 
@@ -71,7 +71,8 @@ def train(
         state = devices.replicate(run.restore(TrainState.create(model)))
         validation = _validation_batches(model, dataset)
         dispatches = _dispatches(progress.step, max_steps, stack, epoch_steps)
-        meter, saved_at = held.enter_context(_Meter(run, config, max_steps)), time.monotonic()
+        meter = held.enter_context(_Meter(run, config, max_steps))
+        saved_at = time.monotonic()
         requests: Any = (False, False)
         for steps, batches in held.enter_context(feeder.ahead(dispatches, workers)):
             rates = [
@@ -104,11 +105,11 @@ class _Meter(contextlib.AbstractContextManager["_Meter"]):
     """Logs the loss and the speed, and shows the progress bar."""
 
     def __init__(self, run: Workdir, config: Config, max_steps: float) -> None:
-        self.run, self.batch_size, self.logged_at = run, config.batch_size, time.monotonic()
-        total, hidden = (
-            None if max_steps == math.inf else max_steps,
-            not devices.is_leader() or None,
-        )
+        self.run = run
+        self.batch_size = config.batch_size
+        self.logged_at = time.monotonic()
+        total = None if max_steps == math.inf else max_steps
+        hidden = not devices.is_leader() or None
         self.bar = tqdm.tqdm(total=total, initial=run.progress.step, unit="step", disable=hidden)
         self.pending: list[tuple[Array, int]] = []
 
@@ -119,7 +120,8 @@ class _Meter(contextlib.AbstractContextManager["_Meter"]):
         done = self.pending if flush else self.pending[:-1]
         if (count := sum(steps for _, steps in done)) >= (1 if flush else _LOG_STEPS):
             loss = _finite(sum(float(loss) for loss, _ in done) / count, self.run.progress)
-            seconds, self.logged_at = time.monotonic() - self.logged_at, time.monotonic()
+            seconds = time.monotonic() - self.logged_at
+            self.logged_at = time.monotonic()
             self.run.progress.seconds += seconds
             speed = count * self.batch_size / seconds
             self.run.log(loss=loss, learning_rate=rate, problems_per_second=speed)
@@ -172,7 +174,8 @@ def _finite(loss: float, progress: Progress) -> float:
 @contextlib.contextmanager
 def _stop_request() -> Iterator[threading.Event]:
     """An event that Ctrl-C and SIGTERM set. Only the main thread can hear them."""
-    stop, listening = threading.Event(), threading.current_thread() is threading.main_thread()
+    stop = threading.Event()
+    listening = threading.current_thread() is threading.main_thread()
     with contextlib.ExitStack() as stack:
         for number in (signal.SIGINT, signal.SIGTERM) if listening else ():
             stack.callback(signal.signal, number, signal.signal(number, lambda *_: stop.set()))

@@ -15,7 +15,8 @@ JSON = st.recursive(st.none() | st.floats() | st.text("Cx1+*(", max_size=4), st.
 
 
 def test_written_records_read_back(tmp_path):
-    problems, path = BivariateSource.from_pool(0).take(np.arange(60)), tmp_path / "a.jsonl"
+    problems = BivariateSource.from_pool(0).take(np.arange(60))
+    path = tmp_path / "a.jsonl"
     path.write_text("\n".join(format_records(problems)))
     found = read_records(path).problems
     assert list(found.skeletons) == list(problems.skeletons)

@@ -7,7 +7,9 @@ import pytest
 from symdiff_jax.generative import d3pm
 
 BETAS = np.array([0.1, 0.2, 0.3])
-KEEPS, ONE_HOT, PREDICTED = d3pm.alpha_bars(BETAS), np.eye(3), np.array([0.2, 0.5, 0.3])
+KEEPS = d3pm.alpha_bars(BETAS)
+ONE_HOT = np.eye(3)
+PREDICTED = np.array([0.2, 0.5, 0.3])
 close = functools.partial(np.testing.assert_allclose, atol=1e-6)
 
 
@@ -35,7 +37,8 @@ def test_schedules_end_where_they_should(name, final):
 @pytest.mark.parametrize(("s", "t"), [(0, 1), (2, 3), (1, 6), (0, 6)])
 def test_closed_forms_match_products_of_matrices(s, t, rng):
     betas, one_hot = rng.uniform(0.01, 0.5, 6), np.eye(5)
-    keeps, joint = d3pm.alpha_bars(betas), product(betas[:s], 5) * product(betas[s:t], 5)[:, 2]
+    keeps = d3pm.alpha_bars(betas)
+    joint = product(betas[:s], 5) * product(betas[s:t], 5)[:, 2]
     close(d3pm.transition(one_hot, keeps[t]), product(betas[:t], 5))
     close(
         d3pm.posterior(one_hot[2], one_hot, keeps[s], keeps[t]), joint / joint.sum(axis=1)[:, None]

@@ -14,7 +14,8 @@ TOKENS = jnp.array([3, 1, 4, 1, 0, 2])
 
 def transformer(config, model):
     config = dataclasses.replace(config, model=model, layers=2)
-    module, context = Transformer(config, 5, len(TOKENS)), jnp.ones((2, config.width))
+    module = Transformer(config, 5, len(TOKENS))
+    context = jnp.ones((2, config.width))
     variables = jax.jit(module.init)(jax.random.key(0), TOKENS, context)
     return (
         config,

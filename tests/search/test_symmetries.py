@@ -51,13 +51,15 @@ def test_substitution_agrees_with_composition(rng):
     wave = Factor("sin", (Term(0.7, (1.0, -1.0)),), 2.0)
     formula = (Term(2.0, (0.5, 0.0), (wave,)), Term(-1.0, (0.0, 3.0)))
     total = (Term(1.0, (1.0, 0.0, 0.0)), Term(0.3, (0.0, 1.0, 0.0)))
-    bases, x = [total, (Term(2.0, (0.0, -1.0, 1.5)),)], rng.uniform(1, 3, (3, 20))
+    bases = [total, (Term(2.0, (0.0, -1.0, 1.5)),)]
+    x = rng.uniform(1, 3, (3, 20))
     inner = np.array([values_of(base, x) for base in bases])
     np.testing.assert_allclose(values_of(substitute(formula, bases), x), values_of(formula, inner))
 
 
 def test_a_faint_power_is_offered_as_a_logarithm(rng):
-    formula, x = (Term(1e4, (1e-4, -1e-4)), Term(-1e4, (0.0, 0.0))), rng.uniform(1, 3, (2, 20))
+    formula = Term(1e4, (1e-4, -1e-4)), Term(-1e4, (0.0, 0.0))
+    x = rng.uniform(1, 3, (2, 20))
     errors = [np.abs(values_of(f, x) - np.log(x[0] / x[1])).max() for f in reductions(formula)]
     assert min(errors) < 1e-9
 
