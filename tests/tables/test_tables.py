@@ -27,6 +27,7 @@ SAME = {
     "comments and blanks": "# a, b\n" + CLEAN.replace("\n2,", "\n\n,\n# pause\n2,") + "\n\n",
     "header in a comment": "# " + CLEAN,
     "units below": CLEAN.replace(" (s),y", ",y\ns,"),
+    "units in the names and below": CLEAN.replace(",y", ",y\ns,"),
     "index": ",durée (s),y\n0,0.5,-1.25\n1,2,1500.5\n2,3.5,0.001\n",
     "text column": "durée (s),who,y\n0.5,a,-1.25\n2,b,1500.5\n3.5,c,0.001\n",
     "missing values": CLEAN + "4,\n5,NA\n#N/A,6\n7,inf\n",
