@@ -16,6 +16,7 @@ _FUNCTION_ODDS = {"": 50, "exp": 18, "cos": 9, "sin": 9, "ln": 6, "log": 0, "sqr
 _FUNCTIONS = {op.token: 1.2 for op in OPERATORS if op.arity == 1} | _FUNCTION_ODDS
 _BENDS = Odds({"exp": 6, "ln": 5, "sqrt": 2, "tanh": 2, "sin": 2, "tan": 1, "arctan": 1})
 _FAINT = 0.06  # A power with a smaller exponent is hard to tell from a logarithm.
+_STEEP = 5.0  # One with a larger exponent is hard to tell from an exponential.
 _TWINS = {"sin": "cos", "cos": "sin", "arcsin": "arccos", "arccos": "arcsin"}
 
 # A sum within a formula, and how to make the formula with another sum in its place.
@@ -35,7 +36,7 @@ def sites(formula: Sum, rebuild: Callable[[Sum], Sum] = lambda terms: terms) -> 
 
 
 def reductions(formula: Sum) -> Iterator[Sum]:
-    """Every formula that is one small step simpler."""
+    """Every formula that is one small step simpler, or plainer in its exponents."""
     for terms, rebuild in sites(formula):
         for i, term in enumerate(terms):
             if len(terms) > 1:
@@ -46,6 +47,8 @@ def reductions(formula: Sum) -> Iterator[Sum]:
                 )
             if logarithmic := _with_logarithm(term):
                 yield rebuild(add(_splice(terms, i, *logarithmic)))
+            for exponential in _with_exponentials(term):
+                yield rebuild(_splice(terms, i, exponential))
             for j, (function, argument, power) in enumerate(term.factors):
                 yield rebuild(_with_factors(terms, i, j))
                 if function or power != 1:
@@ -317,6 +320,19 @@ def _with_logarithm(term: Term) -> Sum:
         return ()
     logarithm = Factor("ln", (Term(1.0, tuple(round(e / lead) + 0.0 for e in faint)),))
     return Term(coefficient, plain, factors), Term(coefficient * lead, plain, (*factors, logarithm))
+
+
+def _with_exponentials(term: Term) -> Iterator[Term]:
+    """The term with `exp(c*x)` or `exp(c/x)` for its steepest power, equal in slope at 1."""
+    coefficient, exponents, factors = term
+    steepest = max(exponents, key=abs)
+    if _STEEP < abs(steepest) < 100:
+        own = [float(e == steepest) for e in exponents]
+        rest = tuple(e * (e != steepest) + 0.0 for e in exponents)
+        for sign in (1.0, -1.0):
+            inner = Term(sign * steepest, tuple(sign * share + 0.0 for share in own))
+            size = coefficient * math.exp(-inner.coefficient)
+            yield Term(size, rest, (*factors, Factor("exp", (inner,))))
 
 
 def _splice(terms: Sum, i: int, *replacements: Term) -> Sum:

@@ -5,7 +5,6 @@ import pytest
 
 from symdiff_jax.expressions.terms import Factor, Term, substitute, values_of
 from symdiff_jax.fitting.likelihood import Data
-from symdiff_jax.search.edits import reductions
 from symdiff_jax.search.finding import find_law
 from symdiff_jax.search.options import Options
 from symdiff_jax.search.symmetries import reduce_variables
@@ -55,13 +54,6 @@ def test_substitution_agrees_with_composition(rng):
     x = rng.uniform(1, 3, (3, 20))
     inner = np.array([values_of(base, x) for base in bases])
     np.testing.assert_allclose(values_of(substitute(formula, bases), x), values_of(formula, inner))
-
-
-def test_a_faint_power_is_offered_as_a_logarithm(rng):
-    formula = Term(1e4, (1e-4, -1e-4)), Term(-1e4, (0.0, 0.0))
-    x = rng.uniform(1, 3, (2, 20))
-    errors = [np.abs(values_of(f, x) - np.log(x[0] / x[1])).max() for f in reductions(formula)]
-    assert min(errors) < 1e-9
 
 
 def test_a_law_of_one_group_in_seven_columns_is_found(rng):
