@@ -30,7 +30,7 @@ def test_verdicts(formula, fit, law):
 
 def test_a_benchmark_resumes_and_plots(command, tmp_path):
     output = tmp_path / "runs.jsonl"
-    for shard in ("28/82", "28/82", "29/82"):
+    for shard in ("28/1000", "28/1000", "29/1000"):
         assert command("benchmark", f"--shard={shard}", f"--output={output}")[0] == 0
     records = list(map(json.loads, output.read_text().splitlines()))
     assert [record["problem"] for record in records] == ["kleiber", "body surface"]
