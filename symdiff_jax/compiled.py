@@ -4,6 +4,7 @@ import functools
 import hashlib
 import inspect
 import sys
+import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -71,25 +72,26 @@ def thread_map(function: Callable[[T], R], items: Iterable[T], threads: int = NU
         return list(pool.map(function, items))
 
 
-class _FirstCompilation(event.Listener):
-    """Says once why the first run on a machine is slow."""
+def clock() -> float:
+    """Seconds for time limits. It stands still while Numba compiles, so a first run loses none."""
+    return time.monotonic() - (_COMPILING.duration if _COMPILING.done else 0.0)
+
+
+class _Compiling(event.TimingListener):
+    """Adds up the time spent compiling, and says once why the first run on a machine is slow."""
 
     told = False
 
     def on_start(self, started: event.Event) -> None:
-        if not self.told and started.data["dispatcher"].py_func.__module__.startswith(
-            "symdiff_jax"
-        ):
+        super().on_start(started)
+        is_ours = started.data["dispatcher"].py_func.__module__.startswith("symdiff_jax")
+        if is_ours and not self.told:
             self.told = True
-            print(
-                "compiling for this machine, which is needed only once", file=sys.stderr, flush=True
-            )
-
-    def on_end(self, ended: event.Event) -> None:
-        pass
+            print("compiling for this machine, which is needed only once", file=sys.stderr)
 
 
-event.register("numba:compile", _FirstCompilation())
+_COMPILING = _Compiling()
+event.register("numba:compile", _COMPILING)
 
 
 @functools.cache

@@ -3,11 +3,12 @@
 import contextlib
 import dataclasses
 import math
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+
+from symdiff_jax.compiled import clock
 
 
 @dataclasses.dataclass
@@ -16,7 +17,7 @@ class Budget:
 
     Attributes:
         candidates: The most that may be fitted.
-        deadline: The `time.monotonic()` at which to stop.
+        deadline: The `clock()` at which to stop.
         spent: How many candidates have been fitted.
     """
 
@@ -27,7 +28,11 @@ class Budget:
 
     @property
     def is_over(self) -> bool:
-        return self.spent >= self.candidates or time.monotonic() > self.deadline
+        return self.spent >= self.candidates or clock() > self.deadline
+
+    def excuse(self, since: float) -> None:
+        """A wait that began then costs at most half of the time that was left."""
+        self.deadline = max(self.deadline, clock() + (self.deadline - since) / 2)
 
     @contextlib.contextmanager
     def spending(self, fit: Callable[[int], None], count: int) -> Iterator[None]:
@@ -42,7 +47,7 @@ class Budget:
             with np.errstate(all="ignore"):
                 for k in queue:
                     # The first round runs whole, so that there is always an answer.
-                    if time.monotonic() < self.deadline or not self.spent:
+                    if clock() < self.deadline or not self.spent:
                         fit(k)
                         done.append(k)
 

@@ -12,7 +12,8 @@ from symdiff_jax.expressions.postfix import MAX_VARIABLES
 from symdiff_jax.expressions.terms import Factor, Sum, Term, constant, scale
 
 _NARROW = 0.08  # A column whose range is below this share of its size may be a date or a clock.
-_EXTREME = 1e40  # A power of a column this large or small might overflow by itself.
+# The decades that a float holds, with room to spare. The fitter also squares each coefficient.
+_DECADES = 280
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,24 +44,35 @@ class Variables:
     def restore(
         self, formula: Sum, x_sizes: np.ndarray, y_size: float, positive: list[bool]
     ) -> tuple[Sum, set[float]]:
-        """A formula in natural units as one over the columns, and its numbers that are no fit."""
-        tame = (np.abs(x_sizes) < _EXTREME) & (np.abs(x_sizes) > 1 / _EXTREME)
-        units = np.where(tame, np.abs(x_sizes), 10.0 ** np.rint(np.log10(np.abs(x_sizes))))
-        factors = np.sign(x_sizes) / np.where(tame, 1.0, units)
-        sizes = np.where(tame, units, np.abs(x_sizes) / units)
-        formula = sparsest(
-            scale(in_units(formula, sizes, abs(y_size)), math.copysign(1, y_size)), positive
-        )
+        """A formula in natural units as one over the columns, and its numbers that are no fit.
+
+        Where a float could not hold the result, each column is written with a power of ten.
+        """
+        decades = np.log10(np.abs(x_sizes))
+        units = 10.0 ** (np.rint(decades) * _overflows(formula, decades, math.log10(abs(y_size))))
+        formula = in_units(formula, np.abs(x_sizes) / units, abs(y_size))
+        formula = sparsest(scale(formula, math.copysign(1, y_size)), positive)
         bases: list[Sum] = []
-        for factor, (k, offset) in zip(factors.tolist(), self.sources, strict=True):
+        factors = (np.sign(x_sizes) / units).tolist()
+        for factor, (k, offset) in zip(factors, self.sources, strict=True):
             column = Term(factor, tuple(float(k == j) for j in range(self.num_columns)))
             bases.append(
                 (column, constant(-offset * factor, self.num_columns)) if offset else (column,)
             )
-        return _substitute(formula, bases), {term.coefficient for base in bases for term in base}
+        return _in_columns(formula, bases), {term.coefficient for base in bases for term in base}
 
 
-def _substitute(formula: Sum, bases: list[Sum]) -> Sum:
+def _overflows(formula: Sum, x_decades: np.ndarray, y_decades: float = 0.0) -> bool:
+    return any(
+        np.abs(x_decades) @ np.abs(exponents) > _DECADES
+        or 2 * abs(y_decades - x_decades @ exponents) > _DECADES
+        or any(_overflows(factor.argument, x_decades) for factor in factors)
+        for _, exponents, factors in formula
+    )
+
+
+def _in_columns(formula: Sum, bases: list[Sum]) -> Sum:
+    """Scaled and shifted columns stay in brackets, since multiplying out would lose digits."""
     terms = []
     for coefficient, exponents, factors in formula:
         direct, brackets = [0.0] * len(bases[0][0].exponents), []
@@ -72,7 +84,7 @@ def _substitute(formula: Sum, bases: list[Sum]) -> Sum:
             elif exponent:
                 brackets.append(Factor("", base, exponent))
         inner = (
-            factor._replace(argument=_substitute(factor.argument, bases)) for factor in factors
+            factor._replace(argument=_in_columns(factor.argument, bases)) for factor in factors
         )
         terms.append(Term(coefficient, tuple(direct), (*brackets, *inner)))
     return tuple(terms)

@@ -1,10 +1,8 @@
 """A template with no hole: a least-squares fit that needs no starting values."""
 
-import time
-
 import numpy as np
 
-from symdiff_jax.compiled import thread_map
+from symdiff_jax.compiled import clock, thread_map
 from symdiff_jax.errors import InputError
 from symdiff_jax.expressions.complexity import Complexity
 from symdiff_jax.fitting.multistart import Fit, fit_from
@@ -50,7 +48,7 @@ def curve_fit(scorer: Scorer, seed: int, threads: int, deadline: float) -> Entry
         fits = best_of([starts]) + best_of(nearby)
     for _ in range(_WAVES * bool(len(own))):
         best = min(fits, key=lambda found: found.loss, default=None)
-        if best and (best.loss < 1e-26 * noise.total or time.monotonic() > deadline):
+        if best and (best.loss < 1e-26 * noise.total or clock() > deadline):
             break
         groups = [wild_starts(template.without_start(), x, y, _STARTS, rng) for _ in range(_GROUPS)]
         for starts in groups[::2] if best and np.isfinite(best.loss) else ():

@@ -2,10 +2,11 @@
 
 import math
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 from symdiff_jax.expressions.operators import OPERATORS
-from symdiff_jax.expressions.terms import Factor, Sum, Term, add, as_term, constant, scale, walk
+from symdiff_jax.expressions.sites import sites, splice, with_factors
+from symdiff_jax.expressions.terms import Factor, Sum, Term, as_term, constant, scale, walk
 from symdiff_jax.randomness import Odds
 
 _POWERS = Odds(
@@ -14,49 +15,7 @@ _POWERS = Odds(
 # Brackets are the commonest factors. Any operator of one operand that is not listed is rare.
 _FUNCTION_ODDS = {"": 50, "exp": 18, "cos": 9, "sin": 9, "ln": 6, "log": 0, "sqrt": 0}
 _FUNCTIONS = {op.token: 1.2 for op in OPERATORS if op.arity == 1} | _FUNCTION_ODDS
-_BENDS = Odds({"exp": 6, "ln": 5, "sqrt": 2, "tanh": 2, "sin": 2, "tan": 1, "arctan": 1})
-_FAINT = 0.06  # A power with a smaller exponent is hard to tell from a logarithm.
-_STEEP = 5.0  # One with a larger exponent is hard to tell from an exponential.
-_TWINS = {"sin": "cos", "cos": "sin", "arcsin": "arccos", "arccos": "arcsin"}
-
-# A sum within a formula, and how to make the formula with another sum in its place.
-Site = tuple[Sum, Callable[[Sum], Sum]]
-
-
-def sites(formula: Sum, rebuild: Callable[[Sum], Sum] = lambda terms: terms) -> Iterator[Site]:
-    yield formula, rebuild
-    for i, term in enumerate(formula):
-        for j, factor in enumerate(term.factors):
-
-            def inside(terms: Sum, i: int = i, j: int = j) -> Sum:
-                changed = formula[i].factors[j]._replace(argument=terms)
-                return rebuild(_with_factors(formula, i, j, changed))
-
-            yield from sites(factor.argument, inside)
-
-
-def reductions(formula: Sum) -> Iterator[Sum]:
-    """Every formula that is one small step simpler, or plainer in its exponents."""
-    for terms, rebuild in sites(formula):
-        for i, term in enumerate(terms):
-            if len(terms) > 1:
-                yield rebuild(_splice(terms, i))
-            if any(term.exponents):
-                yield rebuild(
-                    _splice(terms, i, term._replace(exponents=(0.0,) * len(term.exponents)))
-                )
-            if logarithmic := _with_logarithm(term):
-                yield rebuild(add(_splice(terms, i, *logarithmic)))
-            for exponential in _with_exponentials(term):
-                yield rebuild(_splice(terms, i, exponential))
-            for j, (function, argument, power) in enumerate(term.factors):
-                yield rebuild(_with_factors(terms, i, j))
-                if function or power != 1:
-                    yield rebuild(_with_factors(terms, i, j, Factor("", argument)))
-                varying = tuple(inner for inner in argument if not inner.is_constant)
-                if function in _TWINS and varying:  # A quarter turn may take the phase away.
-                    twin = Factor(_TWINS[function], varying, power)
-                    yield rebuild(_with_factors(terms, i, j, twin))
+_BENDS = {"exp": 6, "ln": 5, "sqrt": 2, "tanh": 2, "sin": 2, "tan": 1, "arctan": 1}
 
 
 class Editor:
@@ -71,9 +30,11 @@ class Editor:
     def __init__(self, rng: random.Random, signed: Sequence[bool], banned: Sequence[str]) -> None:
         self.rng, self.count = rng, len(signed)
         self.signed = [k for k, is_signed in enumerate(signed) if is_signed]
-        self.functions = Odds(
-            {name: odds for name, odds in _FUNCTIONS.items() if name not in banned}
+        functions, bends = (
+            {name: odds for name, odds in table.items() if name not in banned}
+            for table in (_FUNCTIONS, _BENDS)
         )
+        self.functions, self.bends = Odds(functions), Odds(bends)
         self.edits = Odds(
             {
                 self._add_term: 14,
@@ -83,7 +44,7 @@ class Editor:
                 self._multiply_all: 3,
                 self._nest: 7,
                 self._unfold: 10,
-                self._bend: 36,
+                self._bend: 36 * bool(bends),
                 self._offset_factor: 14,
                 self._duplicate: 7,
                 self._change_power: 6,
@@ -121,7 +82,7 @@ class Editor:
         return (*terms, self.rng.choice(options)._replace(factors=(self._new_factor(),)))
 
     def _multiply(self, terms: Sum, i: int) -> Sum:
-        return _with_factors(terms, i, len(terms[i].factors), self._new_factor())
+        return with_factors(terms, i, len(terms[i].factors), self._new_factor())
 
     def _multiply_all(self, terms: Sum, i: int) -> Sum | None:
         return self._multiply((as_term(terms),), 0) if len(terms) > 1 else None
@@ -132,7 +93,7 @@ class Editor:
         inner = terms if whole else (terms[i]._replace(coefficient=math.nan),)
         outer = self._new_constant() if self.rng.random() < 0.7 else self._new_term()
         nested = outer._replace(factors=(self._new_factor(inner),))
-        return (nested,) if whole else _splice(terms, i, nested)
+        return (nested,) if whole else splice(terms, i, nested)
 
     def _offset_factor(self, terms: Sum, i: int) -> Sum | None:
         """A function F becomes a power of `1 + c*F`, as a decay becomes a saturation."""
@@ -153,7 +114,7 @@ class Editor:
         if not terms[i].factors:
             return None
         twin = self._blurred(terms[i])
-        return (*terms, twin) if self.rng.random() < 0.3 else _splice(terms, i, twin, twin)
+        return (*terms, twin) if self.rng.random() < 0.3 else splice(terms, i, twin, twin)
 
     def _blurred(self, term: Term) -> Term:
         """The term with unknown coefficients, and with whole exponents in place of others."""
@@ -173,12 +134,10 @@ class Editor:
     def _unfold(self, terms: Sum, i: int) -> Sum | None:
         """A power of a product becomes another function of it, equal in value and slope at 1."""
         rng, (coefficient, exponents, factors) = self.rng, terms[i]
-        odd = [k for k, exponent in enumerate(exponents) if exponent % 1]
-        variables = odd or [k for k, exponent in enumerate(exponents) if exponent]
-        if not variables or math.isnan(coefficient + sum(exponents)):
+        odd = _fractional(exponents)
+        if not any(exponents) or math.isnan(coefficient + sum(exponents)):
             return None
-        lead = rng.choice(variables)
-        chosen = variables if odd and rng.random() < 0.5 else [lead]
+        lead, chosen = self._suspects(exponents)
         whole = rng.choice((lambda _: 0, round, math.floor, math.ceil)) if odd else lambda _: 0
         freed = [(e - whole(e)) * (k in chosen) for k, e in enumerate(exponents)]
         slope = freed[lead] / rng.choice((1, 1, 1, -1, -1, 2))
@@ -196,25 +155,30 @@ class Editor:
         else:
             return None
         rest = tuple(round(e - f, 12) + 0.0 for e, f in zip(exponents, freed, strict=True))
-        return _splice(terms, i, Term(coefficient / value, rest, (*factors, factor)))
+        return splice(terms, i, Term(coefficient / value, rest, (*factors, factor)))
 
     def _bend(self, terms: Sum, i: int) -> Sum | None:
         """A product u within a term becomes a function that starts as u does, such as ln(1 + u)."""
         rng, (_, exponents, factors) = self.rng, terms[i]
-        odd = [k for k, exponent in enumerate(exponents) if exponent % 1]
+        odd = _fractional(exponents)
         if not any(exponents) or math.isnan(sum(exponents)) or not (odd or rng.random() < 0.3):
             return None
-        lead = rng.choice(odd or [k for k, exponent in enumerate(exponents) if exponent])
-        chosen = odd if odd and rng.random() < 0.5 else [lead]
+        lead, chosen = self._suspects(exponents)
         step = rng.choice((1, 1, 1, -1, 2))
         u = tuple(
             step * (k in chosen) * math.copysign(1, e * exponents[lead]) + 0.0
             for k, e in enumerate(exponents)
         )
-        function, power = _BENDS.draw(rng), rng.choice((1.0, 1.0, 1.0, -1.0))
+        function, power = self.bends.draw(rng), rng.choice((1.0, 1.0, 1.0, -1.0))
         bent = _bent(function, Term(math.nan, u))._replace(power=power)
         rest = tuple(round(e) - power * part + 0.0 for e, part in zip(exponents, u, strict=True))
-        return _splice(terms, i, Term(math.nan, rest, (*factors, bent)))
+        return splice(terms, i, Term(math.nan, rest, (*factors, bent)))
+
+    def _suspects(self, exponents: Sequence[float]) -> tuple[int, list[int]]:
+        """A variable whose power may stand in for a function, and those that may share in it."""
+        odd = _fractional(exponents)
+        lead = self.rng.choice(odd or [k for k, exponent in enumerate(exponents) if exponent])
+        return lead, odd if odd and self.rng.random() < 0.5 else [lead]
 
     def _change_power(self, terms: Sum, i: int) -> Sum | None:
         return self._change(terms, i, lambda old: old._replace(power=_POWERS.draw(self.rng)))
@@ -232,7 +196,7 @@ class Editor:
         return self._change(terms, i, lambda _: self._new_factor())
 
     def _redraw(self, terms: Sum, i: int) -> Sum:
-        return _splice(terms, i, self._new_term()._replace(factors=terms[i].factors))
+        return splice(terms, i, self._new_term()._replace(factors=terms[i].factors))
 
     def _restart(self, terms: Sum, i: int) -> Sum:
         return tuple(map(self._blurred_inside, terms))
@@ -242,12 +206,12 @@ class Editor:
         if not other.factors or self.rng.random() < 0.3:
             return (*terms, other._replace(coefficient=math.nan))
         factor = self.rng.choice(other.factors)
-        return _with_factors(terms, i, self.rng.randint(0, len(terms[i].factors)), factor)
+        return with_factors(terms, i, self.rng.randint(0, len(terms[i].factors)), factor)
 
     def _remove(self, terms: Sum, i: int) -> Sum | None:
         if terms[i].factors and self.rng.random() < 0.5:
-            return _with_factors(terms, i, self.rng.randrange(len(terms[i].factors)))
-        return _splice(terms, i) or None
+            return with_factors(terms, i, self.rng.randrange(len(terms[i].factors)))
+        return splice(terms, i) or None
 
     def _step_exponent(self, terms: Sum, i: int) -> Sum:
         exponents, k = terms[i].exponents, self.rng.choice(self.signed)
@@ -256,13 +220,13 @@ class Editor:
             exponents[k] + self.rng.choice((1, 1, -1, -1, 2, -2)),
             *exponents[k + 1 :],
         )
-        return _splice(terms, i, Term(math.nan, stepped, terms[i].factors))
+        return splice(terms, i, Term(math.nan, stepped, terms[i].factors))
 
     def _change(self, terms: Sum, i: int, change: Callable[[Factor], Factor]) -> Sum | None:
         if not terms[i].factors:
             return None
         j = self.rng.randrange(len(terms[i].factors))
-        return _with_factors(terms, i, j, change(terms[i].factors[j]))
+        return with_factors(terms, i, j, change(terms[i].factors[j]))
 
     def _new_constant(self) -> Term:
         return constant(math.nan, self.count)
@@ -270,7 +234,7 @@ class Editor:
     def _new_term(self) -> Term:
         """An unknown power product, or one that is already in use, or its reciprocal."""
         known = self.rng.choice(self._known).exponents
-        odd = [k for k, exponent in enumerate(known) if exponent % 1 > 0]
+        odd = _fractional(known)
         if odd and self.rng.random() < 0.5:  # Such a power often stands in for a function.
             chosen = self.rng.choice(odd)
             power = self.rng.choice((1.0, 1.0, 1.0, -1.0, 2.0))
@@ -302,6 +266,10 @@ class Editor:
         return Factor(function, inner, self.rng.choice((1.0,) * 8 + (2.0, 2.0, -1.0)))
 
 
+def _fractional(exponents: Sequence[float]) -> list[int]:
+    return [k for k, exponent in enumerate(exponents) if exponent % 1 > 0]
+
+
 def _bent(function: str, u: Term) -> Factor:
     """The form of a function that is proportional to u near zero."""
     one = constant(1.0, len(u.exponents))
@@ -309,38 +277,3 @@ def _bent(function: str, u: Term) -> Factor:
         inner = Factor("exp", (u,)) if function == "exp" else Factor("", (one, u), 0.5)
         return Factor("", (one, Term(-1.0, one.exponents, (inner,))))
     return Factor(function, (one, u) if function == "ln" else (u,))
-
-
-def _with_logarithm(term: Term) -> Sum:
-    """The term with `1 + e*ln(x)` for `x**e`, if a faint e parts it from a plain product."""
-    coefficient, exponents, factors = term
-    plain = tuple(round(2 * e) / 2 + 0.0 for e in exponents)
-    faint = [e - near for e, near in zip(exponents, plain, strict=True)]
-    if not 0 < abs(lead := max(faint, key=abs)) < _FAINT:
-        return ()
-    logarithm = Factor("ln", (Term(1.0, tuple(round(e / lead) + 0.0 for e in faint)),))
-    return Term(coefficient, plain, factors), Term(coefficient * lead, plain, (*factors, logarithm))
-
-
-def _with_exponentials(term: Term) -> Iterator[Term]:
-    """The term with `exp(c*x)` or `exp(c/x)` for its steepest power, equal in slope at 1."""
-    coefficient, exponents, factors = term
-    steepest = max(exponents, key=abs)
-    if _STEEP < abs(steepest) < 100:
-        own = [float(e == steepest) for e in exponents]
-        rest = tuple(e * (e != steepest) + 0.0 for e in exponents)
-        for sign in (1.0, -1.0):
-            inner = Term(sign * steepest, tuple(sign * share + 0.0 for share in own))
-            size = coefficient * math.exp(-inner.coefficient)
-            yield Term(size, rest, (*factors, Factor("exp", (inner,))))
-
-
-def _splice(terms: Sum, i: int, *replacements: Term) -> Sum:
-    return (*terms[:i], *replacements, *terms[i + 1 :])
-
-
-def _with_factors(terms: Sum, i: int, j: int, *replacements: Factor) -> Sum:
-    coefficient, exponents, factors = terms[i]
-    return _splice(
-        terms, i, Term(coefficient, exponents, (*factors[:j], *replacements, *factors[j + 1 :]))
-    )

@@ -12,14 +12,14 @@ from symdiff_jax.expressions.postfix import is_valid
 from symdiff_jax.expressions.terms import Sum
 from symdiff_jax.search.archive import Archive
 from symdiff_jax.search.budget import Budget
-from symdiff_jax.search.edits import Editor, reductions
+from symdiff_jax.search.edits import Editor
 from symdiff_jax.search.growth import Grower
+from symdiff_jax.search.leader import Leader
 from symdiff_jax.search.pieces import Guesses, Piece
 from symdiff_jax.search.proposals import ROUND, Proposer
-from symdiff_jax.search.residuals import gross_errors, look_like_noise, residuals_of
 from symdiff_jax.search.scoring import Candidate, Entry, Scorer
-from symdiff_jax.search.targets import hole_target
 from symdiff_jax.search.task import Noise
+from symdiff_jax.search.variants import variants
 
 # The kinds of round: propose, rewrite a part, edit, and grow a term.
 _OPENING, _CYCLE = "ppepregep", "reegep"
@@ -57,7 +57,7 @@ class Engine:
         self._round, self._polished_in = 0, -1
         self._tried: set[object] = set()
         self._polished: Entry | None = None
-        self._structured: Entry | None = None
+        self._last_leader: Leader | None = None
 
     def run(self, seeds: Sequence[Candidate]) -> Iterator[None]:
         """Searches until the budget ends or nothing is left to explain. Yields after each round."""
@@ -93,6 +93,13 @@ class Engine:
     def _is_late(self) -> bool:
         return len(self._tried) >= _LATE
 
+    @property
+    def _leader(self) -> Leader:
+        assert self.archive.best
+        if not self._last_leader or self._last_leader.entry is not self.archive.best:
+            self._last_leader = Leader(self.scorer, self.archive.best)
+        return self._last_leader
+
     @functools.cached_property
     def _proposer(self) -> Proposer:
         return self._make_proposer(self.rng, self.guesses)
@@ -104,7 +111,7 @@ class Engine:
         # Large approximations replace each other too fast to polish every one.
         worthy = best.complexity.total <= _WORTHY or best.is_exact or self._round % 8 == 0
         # A chain of small gains must not keep the other rounds waiting.
-        rested = self._round != self._polished_in or best.is_exact or self._leaves_noise(best)
+        rested = self._round != self._polished_in or best.is_exact or self._leader.leaves_noise
         if best is not self._polished and worthy and rested:
             self._polished, candidates = best, list(self._variants(best))
             self._polished_in = self._round
@@ -125,18 +132,18 @@ class Engine:
                 self.editor.edit(p.parts[hole], self.rng.choice(donors).parts[hole])
                 for p in parents
             ]
-            pieces = self._proposer.complete(*hole_target(self.scorer, best, hole), edited)
+            pieces = self._proposer.complete(*self._leader.target(hole), edited)
             yield from map(self._child, parents, itertools.repeat(hole), pieces)
         elif kind == "g":
             for parent in (best, *self.archive.draw(rng, _GROWN_PARENTS)):
                 yield from self._grown(parent, hole)
         elif kind == "p":
-            pieces = self._proposer.propose(*hole_target(self.scorer, best, hole), ROUND)
+            pieces = self._proposer.propose(*self._leader.target(hole), ROUND)
             yield from (self._child(best, hole, piece) for piece in pieces)
         else:
             parents = self.archive.draw(rng, ROUND)
             held = [Piece.of(parent.parts[hole]) for parent in parents]
-            filled = self._proposer.rewrite(*hole_target(self.scorer, best, hole), held)
+            filled = self._proposer.rewrite(*self._leader.target(hole), held)
             pairs = zip(parents, filled, strict=True)
             yield from (self._child(parent, hole, piece) for parent, piece in pairs if piece)
 
@@ -161,21 +168,19 @@ class Engine:
 
     def _variants(self, best: Entry) -> Iterator[Candidate]:
         """The best formula under each noise model, and everything one step simpler."""
-        data = self.task.data._replace(knee=best.noise.data.knee)
-        same = Piece.of(best.parts[0])
-        outliers = gross_errors(data.x, residuals_of(data, self.scorer.predict(best, data.x)))
-        for noise in self.noises + (self.task.noises(outliers) if outliers else []):
-            if noise.data.knee == np.inf or len(self.noises) > 1:
-                yield self._child(best, 0, same, noise)
-        tight = best.is_scattered or self._leaves_noise(best)
+        noises = list(self.noises)
+        if outliers := self._leader.outliers():
+            noises += self.task.noises(outliers)[: len(noises)]
+        yield from (self._child(best, 0, Piece.of(best.parts[0]), noise) for noise in noises)
+        tight = best.is_scattered or self._leader.leaves_noise
         for hole, part in enumerate(best.parts):
-            for reduced in reductions(part):
-                yield self._child(best, hole, Piece.of(reduced), best.noise)._replace(tight=tight)
+            for variant in variants(part):
+                yield self._child(best, hole, Piece.of(variant), best.noise)._replace(tight=tight)
 
     def _is_trend(self, best: Entry) -> bool:
         """Whether the data are too scattered for the kind of noise to matter more than the R2."""
         late = self._is_late and len(self.noises) > 1
-        return late and best.unexplained > _WEAK and self._leaves_noise(best)
+        return late and best.unexplained > _WEAK and self._leader.leaves_noise
 
     def _turn_to_least_squares(self) -> list[Candidate]:
         """Starts over from the leaders, since a fit to logarithms would predict too low a mean."""
@@ -217,12 +222,4 @@ class Engine:
         if best.is_exact:
             return idle >= _EXACT_PATIENCE * (size - _COMPACT)
         # The larger a formula that leaves only noise, the likelier that a simpler one does too.
-        return idle >= 2 * (size + 10) ** 2 and self._leaves_noise(best)
-
-    def _leaves_noise(self, best: Entry) -> bool:
-        x, data = best.noise.data.x, best.noise.data
-        if best is self._structured or not look_like_noise(
-            x, residuals_of(data, self.scorer.predict(best, x))
-        ):
-            self._structured = best
-        return best is not self._structured
+        return idle >= 2 * (size + 10) ** 2 and self._leader.leaves_noise

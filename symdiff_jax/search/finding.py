@@ -2,15 +2,13 @@
 
 import dataclasses
 import math
-import random
-import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import threadpoolctl
 
-from symdiff_jax.compiled import NUM_CORES
+from symdiff_jax.compiled import NUM_CORES, clock
 from symdiff_jax.fitting.result import Result
 from symdiff_jax.search.budget import Budget
 from symdiff_jax.search.curve_fit import curve_fit
@@ -18,8 +16,6 @@ from symdiff_jax.search.detours import search_with_detours
 from symdiff_jax.search.engine import Engine
 from symdiff_jax.search.loading import Loader
 from symdiff_jax.search.options import DEFAULTS, Options
-from symdiff_jax.search.pieces import Guesses
-from symdiff_jax.search.proposals import Proposer
 from symdiff_jax.search.scoring import Entry
 from symdiff_jax.search.seeds import open_seeds, template_seeds
 from symdiff_jax.search.selection import finalists
@@ -60,7 +56,7 @@ def find_law(
             noise is taken as additive.
         on_progress: Called after each round.
     """
-    started, limit = time.monotonic(), options.time_limit or math.inf
+    started, limit = clock(), options.time_limit or math.inf
     study = Study(table, y, features, target, options, weights, absolute)
     scorer, threads = study.scorer, options.threads or NUM_CORES
     if not scorer.frame.template.holes:
@@ -72,15 +68,8 @@ def find_law(
     task = scorer.task.head(SEARCH_ROWS)
     most = options.candidates(len(task.data.y), task.num_variables)
     budget = Budget(most, started + limit - reserve, threads)
-    loader = Loader(options.checkpoint, scorer.limits.banned)
-
-    def make_proposer(rng: random.Random, guesses: Guesses) -> Proposer:
-        proposer = loader.proposer(rng, guesses)
-        if guesses is engine.guesses:  # Loading may eat into the time limit, up to half of it.
-            budget.deadline = max(budget.deadline, time.monotonic() + (limit - reserve) / 2)
-        return proposer
-
-    engine = Engine(dataclasses.replace(scorer, task=task), make_proposer, options.seed, budget)
+    loader = Loader(options.checkpoint, scorer.limits.banned, budget)
+    engine = Engine(dataclasses.replace(scorer, task=task), loader.proposer, options.seed, budget)
     if (template := scorer.frame.template).is_open:
         rounds = search_with_detours(engine, open_seeds(task, engine.noises, study.guess))
     else:
@@ -89,11 +78,10 @@ def find_law(
     with np.errstate(all="ignore"), _BLAS.limit(limits=1):
         try:
             for _ in rounds:
-                shares = budget.spent / most, (time.monotonic() - started) / limit
+                shares = budget.spent / most, (clock() - started) / limit
                 on_progress(Progress(budget.spent, min(max(shares), 1), engine.archive.best))
         except KeyboardInterrupt:
             if not engine.archive.best:
                 raise
-        leaders, usable = engine.archive.leaders(), study.presenter.restored
-        entries = finalists(scorer, leaders, usable, budget.deadline + reserve / 2)
+        entries = finalists(scorer, engine.archive.leaders(), budget.deadline + reserve / 2)
         return study.result(entries, budget.spent, budget.deadline + reserve)

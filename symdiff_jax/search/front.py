@@ -1,10 +1,10 @@
 """The formulas that the user sees: the choice, and the best smaller and larger ones."""
 
 import math
-import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from symdiff_jax.compiled import clock
 from symdiff_jax.errors import InputError
 from symdiff_jax.fitting.formula import Formula
 from symdiff_jax.search.limits import Limits
@@ -46,7 +46,7 @@ def make_front(
             steps.append(entry)
     others: list[Formula] = []
     for entry in steps[:: -(-len(steps) // _MOST_OTHERS)]:
-        if entry is best or time.monotonic() > deadline:
+        if entry is best or clock() > deadline:
             continue
         if formula := presented(entry, on_all_rows=False):
             closer = entry.loss < _CLOSER * best.loss and not best.is_exact

@@ -10,8 +10,8 @@ import random
 
 import numpy as np
 
+from symdiff_jax.expressions.sites import sites
 from symdiff_jax.expressions.terms import Factor, Sum, Term, constant, multiply, values_of
-from symdiff_jax.search.edits import sites
 from symdiff_jax.search.residuals import residuals_of
 from symdiff_jax.search.scoring import Entry, Scorer
 from symdiff_jax.search.tight import Tight
@@ -34,12 +34,11 @@ class Grower:
         one = constant(1.0, len(self.x))
         multiplier = rng.choice(site) if rng.random() < 0.4 else one
         nudged = rebuild((*site, multiplier._replace(coefficient=_NUDGE * multiplier.coefficient)))
-        parts = (*entry.parts[:hole], nudged, *entry.parts[hole + 1 :])
 
         data = entry.noise.data
         tight = Tight.of(self.scorer.frame, entry.parts, entry.own)
         predicted, weights, basis = tight.linearised(data)
-        change = self.scorer.predict(entry._replace(parts=parts), data.x) - predicted
+        change = self.scorer.predict(entry.filling(hole, nudged), data.x) - predicted
         effect, residuals = weights * change / _NUDGE, residuals_of(data, predicted)
         values = np.delete(values, entry.noise.outliers, axis=1) if entry.noise.outliers else values
         # What the formula's own constants can absorb is no gain.

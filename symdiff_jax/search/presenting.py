@@ -9,7 +9,6 @@ import numpy as np
 from symdiff_jax.expressions.evaluator import evaluate
 from symdiff_jax.expressions.exact import SIMPLE_NUMBERS
 from symdiff_jax.expressions.template import Template
-from symdiff_jax.expressions.terms import Sum
 from symdiff_jax.fitting.formula import Formula, estimate_uncertainty, fitted_indices
 from symdiff_jax.fitting.levenberg import FIXED
 from symdiff_jax.fitting.likelihood import Data
@@ -47,22 +46,13 @@ class Presenter:
     absolute: bool
     counts: np.ndarray | None
 
-    def restored(self, entry: Entry) -> list[tuple[Sum, set[float]]] | None:
-        """See `Variables.restore`. None if a number overflows in the user's units."""
-        task = self.task
-        y_size = task.y_size if self.template.is_open else 1.0
-        try:
-            return [
-                self.variables.restore(part, task.x_sizes, y_size, task.positive)
-                for part in entry.parts
-            ]
-        except ArithmeticError:
-            return None
-
     def formula(self, entry: Entry, on_all_rows: bool) -> Formula | None:
-        """None if it cannot be restored, or is not finite on every row."""
+        """None if a number overflows in the user's units, or it is not finite on every row."""
         task, count = self.task, len(self.columns)
-        if (restored := self.restored(entry)) is None:
+        sizes = task.x_sizes, task.y_size if self.template.is_open else 1.0
+        try:
+            restored = [self.variables.restore(part, *sizes, task.positive) for part in entry.parts]
+        except ArithmeticError:
             return None
         signed = self.data.x[:, :FINISHING_ROWS].min(axis=1) < 0
         frame = Frame(self.template, np.ones(count), 1.0, signed)

@@ -81,6 +81,10 @@ class Entry(NamedTuple):
     def is_exact(self) -> bool:
         return self.unexplained <= (3 * RESOLUTION) ** 2
 
+    def filling(self, hole: int, part: Sum) -> "Entry":
+        """With another formula in one hole, to predict with. Its scores are no longer true."""
+        return self._replace(parts=(*self.parts[:hole], part, *self.parts[hole + 1 :]))
+
 
 @dataclasses.dataclass(frozen=True)
 class Scorer:

@@ -2,14 +2,15 @@
 
 import functools
 import math
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
+from symdiff_jax.compiled import clock
 from symdiff_jax.expressions.canonical import sparsest
+from symdiff_jax.search.leader import Leader
 from symdiff_jax.search.poles import has_hidden_pole
-from symdiff_jax.search.residuals import gross_errors, residuals_of
+from symdiff_jax.search.residuals import residuals_of
 from symdiff_jax.search.scoring import Entry, Scorer
 from symdiff_jax.search.task import SEARCH_ROWS, Noise
 from symdiff_jax.search.tight import Tight
@@ -18,10 +19,8 @@ _RIVAL_NATS = 4
 _BEYOND_DOUBT = 1e-10  # A formula that leaves this little unexplained has the poles that it has.
 
 
-def finalists(
-    scorer: Scorer, leaders: Sequence[Entry], usable: Callable[[Entry], object], deadline: float
-) -> list[Entry]:
-    """The `usable` leaders, refitted in their shortest forms, by description length.
+def finalists(scorer: Scorer, leaders: Sequence[Entry], deadline: float) -> list[Entry]:
+    """The leaders, refitted in their shortest forms, by description length.
 
     All end under the noise model of the first, and none has a hidden pole. Past the deadline only
     the smallest is added, which is the last resort if all others fail on the whole table.
@@ -31,8 +30,8 @@ def finalists(
     smallest = min(leaders, key=lambda entry: entry.complexity.total, default=None)
     while waiting:
         leader = waiting.pop(0)
-        is_late = entries and time.monotonic() > deadline
-        if (is_late and leader is not smallest) or not usable(leader):
+        is_late = entries and clock() > deadline
+        if is_late and leader is not smallest:
             continue
         noise = entries[0].noise if entries else _noise_on_more_rows(scorer, leader)
         if (entry := _refit(scorer, leader, noise)) and not _hides_pole(scorer, entry):
@@ -59,7 +58,7 @@ def _noise_on_more_rows(scorer: Scorer, entry: Entry) -> Noise:
     data = scorer.task.data._replace(knee=entry.noise.data.knee)
     outliers = entry.noise.outliers
     if outliers and len(data.y) > SEARCH_ROWS:
-        outliers = gross_errors(data.x, residuals_of(data, scorer.predict(entry, data.x)))
+        outliers = Leader(scorer, entry).outliers()
     return Noise.of(data, outliers)
 
 

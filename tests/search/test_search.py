@@ -147,6 +147,7 @@ def test_ctrl_c_returns_the_best_so_far(x):
 
 def test_a_time_limit_replaces_the_budget(x, rng, monkeypatch):
     clock = [0.0]
+    search(x, rng.normal(size=300), max_candidates=200)  # Compiling would stop the clock.
     monkeypatch.setattr(time, "monotonic", lambda: clock[0])
 
     def tick(progress):
@@ -212,12 +213,15 @@ def test_copies_of_noisy_rows_are_no_evidence(rng):
     assert str(once) == str(tenfold) and tenfold.rss == pytest.approx(10 * once.rss)
 
 
-def test_a_leader_that_overflows_in_the_users_units_gives_way_to_the_next(x):
-    y = values(a**12 + 1e5 * b, x)
-    formula = search(x * 1e-30, y, max_candidates=300).formula()
-    assert (
-        formula.r2 > 0 and np.isfinite(formula.predict(1e-30 * x.T[: len(formula.columns)])).all()
-    )
+@pytest.mark.parametrize("unit", [1e-30, 1e-15, 1e30])
+def test_a_law_whose_coefficient_would_overflow_is_still_found(unit, x):
+    truth = a**12 + 1e5 * b
+    formula = search(x * unit, values(truth, x)).formula()
+    np.testing.assert_allclose(formula.predict(2 * unit * x.T[:2]), values(truth, 2 * x), 1e-9)
+
+
+def test_large_columns_are_written_plainly_where_a_float_allows(x):
+    assert str(search(x * 1e50, 1e100 * x[:, 0] ** 2).formula()) == "a**2"
 
 
 def test_a_few_gross_outliers_are_left_out(x, rng):
