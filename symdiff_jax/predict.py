@@ -37,6 +37,8 @@ def main(flags: FlagValues, model: str, path: str) -> None:
     columns = {"prediction": formula.predict(x)}
     if flags.interval:
         columns["lower"], columns["upper"] = formula.interval(x, flags.interval)
+    if len(skipped := np.setdiff1d(np.arange(table.lines[0], table.lines[-1]), table.lines)):
+        note(f"skipped lines that are blank or hold a note: {listed(skipped.tolist())}")
     if len(lines := table.lines[np.isnan(columns["prediction"])]):
         note(
             "the prediction is nan where an input is missing or outside the formula's domain: "

@@ -1,5 +1,6 @@
 """The scikit-learn face of the search."""
 
+import dataclasses
 import numbers
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -89,17 +90,16 @@ class SymbolicDiffusionRegressor(RegressorMixin, BaseEstimator):
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
         features = list(getattr(self, "feature_names_in_", _default_names(X.shape[1])))
         weights = _residual_weights(sample_weight, len(y))
+        rows, y = np.arange(len(y)), y.astype(float)
         if weights is not None:
-            X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+            rows = np.flatnonzero(weights)
+            X, y, weights = X[rows], y[rows], weights[rows]
         with progress_bar(bool(verbose)) as on_progress:
-            self.result_ = find_law(
-                X, y.astype(float), features, target, options, weights, on_progress=on_progress
-            )
+            result = find_law(X, y, features, target, options, weights, on_progress=on_progress)
+        outliers = tuple(rows[list(result.outliers)].tolist())
+        self.result_ = dataclasses.replace(result, outliers=outliers)
         shown = slice(None, None, -(-len(y) // _PLOTTED_ROWS))
-        self._plotted: tuple[np.ndarray, np.ndarray] | None = (
-            X[shown].copy(),
-            y[shown].astype(float),
-        )
+        self._plotted: tuple[np.ndarray, np.ndarray] | None = X[shown].copy(), y[shown].copy()
         if self.result_.outliers:
             warnings.warn(
                 f"left out {len(self.result_.outliers)} rows as gross errors: see result_.outliers",

@@ -134,6 +134,14 @@ def test_weights_are_relative_and_zero_drops_a_row(rng):
     assert once.value[0] == pytest.approx((weights * y) @ x[:, 0] / (weights @ x[:, 0] ** 2))
 
 
+def test_outliers_are_counted_among_all_the_rows_given(rng):
+    x = rng.uniform(1, 2, (100, 1))
+    y = 3.3 * x[:, 0] + rng.normal(0, 0.01, 100) + 50 * (np.arange(100) == 70)
+    with pytest.warns(match="gross errors"):
+        model = SymbolicDiffusionRegressor(max_candidates=300).fit(x, y, np.arange(100) >= 10)
+    assert model.result_.outliers == (70,)
+
+
 def test_fitting_warns_of_nothing(fitted):
     with warnings.catch_warnings(action="error"):
         SymbolicDiffusionRegressor(max_candidates=300).fit(*fitted[1:])

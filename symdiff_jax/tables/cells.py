@@ -27,6 +27,7 @@ _SPACES, _GAPS = r"\s+", r"\s{2,}"
 _COMMENT = re.compile(
     r"^[ \t]*#(?!N/A|DIV/0|VALUE!|NUM!|REF!|NAME\?).*$|[ \t]+# [^\n\"]*$", re.MULTILINE
 )
+_MARKED_MISSING = re.compile(rb'""$|[\s,;|"]*(NA|NaN|nan)')
 _RULE = re.compile(r"[-=_+|:\s]{3,}")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|(([kmcnµuMG]?(g|m|s|N|J|W|V|A|Pa|Hz|L|mol|eV)|K|°[CF]?|%|-|h|min|AU|days?|yr)"
@@ -35,7 +36,7 @@ _UNIT = re.compile(
 
 
 class Cells(NamedTuple):
-    """A header, which is empty if there is none, and the body below it, indexed by line number."""
+    """A header, which is empty if there is none, and the rows that are not blank, by line."""
 
     header: list[str]
     body: pd.DataFrame
@@ -99,7 +100,8 @@ def _from_workbook(content: bytes) -> Cells:
     sheet = sheet[~sheet.iloc[:, 0].astype(str).str.match(_COMMENT)] if sheet.size else sheet
     rows = [[str(cell).strip() for cell in row] for row in sheet.head(_SNIFFED_LINES).to_numpy()]
     first = _first_data_row(rows, sheet.shape[1])
-    return Cells(_header(rows[:first], sheet.shape[1]), sheet.iloc[first:])
+    body = sheet.iloc[first:]
+    return Cells(_header(rows[:first], sheet.shape[1]), body[(body != "").any(axis=1)])
 
 
 def _from_text(text: str) -> Cells:
@@ -142,6 +144,9 @@ def _from_text(text: str) -> Cells:
         raise InputError(
             f"line {extra.index[0]} has more cells than the table's {body.shape[1]} columns"
         )
+    if len(empty := body.index[body.isna().all(axis=1)]):  # A line that says NA is not blank.
+        lines = enumerate(io.BytesIO(encoded), start=1)
+        body = body.drop(empty.difference([k for k, line in lines if _MARKED_MISSING.match(line)]))
     return Cells(header, body, separator)
 
 

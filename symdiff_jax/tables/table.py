@@ -87,20 +87,9 @@ def _interpret(cells: Cells) -> Table:
     )
     words = {k: text[numbers[k][text.index].isna()] for k, text in texts.items()}
 
-    # A line with no number is blank, a note or a second header. A last line may be a total.
-    kept = numbers.notna().any(axis=1)
-    labelled = {line for text in words.values() for line in text.index}
-    ends = numbers.index[kept][-3:]
-    totals = {
-        line
-        for text in words.values()
-        for line in ends
-        if re.fullmatch(_SUMMARY, text.get(line, ""))
-    }
-    kept[list(totals)] = False
-    if dropped := sorted(labelled - set(numbers.index[kept])):
-        remarks.append(f"left out lines that are not measurements: {listed(dropped)}")
-    numbers = numbers[kept]
+    if notes := _notes(numbers, words):
+        remarks.append(f"left out lines that are not measurements: {listed(notes)}")
+        numbers = numbers.drop(notes)
 
     columns, faults, text_columns = {}, {}, []
     for k, name in enumerate(_names(header, body.shape[1])):
@@ -127,6 +116,20 @@ def _interpret(cells: Cells) -> Table:
     if not columns:
         raise InputError("it has no column of numbers")
     return Table(columns, faults, text_columns, numbers.index.to_numpy(), remarks)
+
+
+def _notes(numbers: pd.DataFrame, words: dict[int, pd.Series]) -> list[int]:
+    """The lines that are a note, a second header or a last line of totals.
+
+    A line among the others with only a label is a row whose values are missing.
+    """
+    measured, notes = numbers.index[numbers.notna().any(axis=1)], set[int]()
+    for k, text in words.items():
+        alone = text.index.difference(measured)
+        holds_labels = numbers[k].count() < len(text) - len(alone)
+        notes.update(alone[alone > measured[-1]] if holds_labels else alone)
+        notes.update(line for line in measured[-3:] if re.fullmatch(_SUMMARY, text.get(line, "")))
+    return sorted(notes)
 
 
 def _names(header: list[str], width: int) -> list[str]:

@@ -66,6 +66,22 @@ def test_what_is_left_out_is_said(read):
     assert read(SAME["text column"]).remarks == ["left out columns without numbers: who"]
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "x\n1\nNA\n\n3\n",
+        'x\n1\n""\n3\n',
+        "x\n1\nn/a\n3\n",
+        "x,z\n1,1\nnan,nan\n,\n3,3\n",
+        "id,x\na,1\nb,\nc,3\nfrom the second run\n",
+        "id,x\na,1\nb,\nid,x\nc,3\n",
+    ],
+)
+def test_a_row_with_no_values_keeps_its_place(content, tmp_path):
+    (tmp_path / "table").write_text(content)
+    np.testing.assert_array_equal(read_table(tmp_path / "table").columns["x"], [1, np.nan, 3])
+
+
 def test_columns_by_default_by_name_and_without_their_unit(read):
     assert read("1 2 3\n4 5 6\n").features == ["x1", "x2"]
     assert read(CLEAN, target="durée").features == ["y"]
