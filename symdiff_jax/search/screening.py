@@ -8,6 +8,8 @@ _MOST_ROWS = 2000
 _MOST_STEPS = 40
 _DEGREE = 4
 _FEWEST_KEPT = 4
+_MOST_WORK = 6e6  # For one polynomial: its rows times the square of its columns.
+_SHORTLISTS = 3
 
 
 def screen(x: np.ndarray, y: np.ndarray, limit: int) -> list[int]:
@@ -26,11 +28,36 @@ def screen(x: np.ndarray, y: np.ndarray, limit: int) -> list[int]:
 
 
 def _gains(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Grows a polynomial greedily. A column scores the nats that its terms gain beyond chance."""
-    count, rows = x.shape
+    """Each column's score. Many columns take turns, by what the last ones left unexplained."""
     t = 2 * (x - x.min(axis=1)[:, None]) / (np.ptp(x, axis=1)[:, None] + 1e-300) - 1
-    features = np.polynomial.legendre.legvander(t, _DEGREE).transpose(2, 0, 1)[1:].reshape(-1, rows)
-    features -= features.mean(axis=1, keepdims=True)
+    curves = np.polynomial.legendre.legvander(t, _DEGREE).transpose(2, 0, 1)[1:]
+    curves -= curves.mean(axis=2, keepdims=True)
+    if len(x) <= (room := int((_MOST_WORK / len(y)) ** 0.5)):
+        return _grow(curves, y, len(x))[0]
+    curves /= curves.std(axis=2, keepdims=True) + 1e-300
+    scores, residuals = np.full(len(x), -np.inf), y - y.mean()
+    for _ in range(_SHORTLISTS):
+        shortlist = np.lexsort((-_promise(curves, residuals), scores <= 0))[:room]
+        scores[:] = -np.inf
+        scores[shortlist], residuals = _grow(curves[:, shortlist], y, len(x))
+    return scores
+
+
+def _promise(curves: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+    """Roughly twice the nats that each column would gain, alone or times another."""
+    lines, unit = curves[0].astype(np.float32), residuals / (np.linalg.norm(residuals) + 1e-300)
+    in_pairs = (lines * unit.astype(np.float32) @ lines.T) ** 2 - 2 * np.log(len(lines))
+    return np.maximum(((curves @ unit) ** 2).max(axis=0), in_pairs.max(axis=1))
+
+
+def _grow(curves: np.ndarray, y: np.ndarray, rivals: int) -> tuple[np.ndarray, np.ndarray]:
+    """Grows a polynomial greedily, from `curves` as (degrees, columns, rows).
+
+    Returns the nats that each column's terms gain, beyond what one of so many `rivals` would by
+    chance, and the residuals.
+    """
+    _, count, rows = curves.shape
+    features = curves.reshape(-1, rows)
     # A new term is a feature times a parent: 1, a column or an earlier term.
     parents = np.vstack([np.ones(rows), features[:count]])
     members: list[tuple[int, ...]] = [(), *((k,) for k in range(count))]
@@ -42,7 +69,8 @@ def _gains(x: np.ndarray, y: np.ndarray) -> np.ndarray:
         if residuals @ residuals <= 1e-20 * (y @ y):
             break
         matches = np.abs(parents * residuals @ features.T) / norms
-        chance = np.log(np.where(np.arange(len(parents)) == 0, 1, len(parents)) * len(features)) + 2
+        choices = np.where(np.arange(len(parents)) == 0, 1, len(parents) - count + rivals)
+        chance = np.log(choices * _DEGREE * rivals) + 2
         merits = 0.5 * rows * matches**2 / (residuals @ residuals) - chance[:, None]
         parent, feature = np.unravel_index(np.argmax(merits), merits.shape)
         norms[parent, feature] = np.inf
@@ -59,4 +87,4 @@ def _gains(x: np.ndarray, y: np.ndarray) -> np.ndarray:
         parents = np.vstack([parents, term])
         norms = np.vstack([norms, np.sqrt(term**2 @ features.T**2) + 1e-300])
         members.append(tuple(used))
-    return scores
+    return scores, residuals

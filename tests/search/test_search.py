@@ -91,8 +91,9 @@ def test_units_and_order_do_not_change_the_law(x, rng):
     assert shape(plain.sympy()) == shape(other.sympy()).subs({a: c, c: a}, simultaneous=True)
 
 
-def test_wide_tables_keep_columns_that_matter_only_jointly_or_non_linearly(rng):
-    x = rng.uniform(-2, 2, (600, 40))
+@pytest.mark.parametrize("columns", [40, 1000])
+def test_wide_tables_keep_columns_that_matter_only_jointly_or_non_linearly(columns, rng):
+    x = rng.uniform(-2, 2, (600, columns))
     assert str(law(x, x[:, 13] * x[:, 33] + x[:, 1] ** 2)) == "b**2 + v10*v30"
 
 
