@@ -100,11 +100,9 @@ class SymbolicDiffusionRegressor(RegressorMixin, BaseEstimator):
         self.result_ = dataclasses.replace(result, outliers=outliers)
         shown = slice(None, None, -(-len(y) // _PLOTTED_ROWS))
         self._plotted: tuple[np.ndarray, np.ndarray] | None = X[shown].copy(), y[shown].copy()
-        if self.result_.outliers:
-            warnings.warn(
-                f"left out {len(self.result_.outliers)} rows as gross errors: see result_.outliers",
-                stacklevel=2,
-            )
+        if outliers:
+            share = f"{len(outliers)} of {len(y)} rows"
+            warnings.warn(f"left out {share} as gross errors: see result_.outliers", stacklevel=2)
         if verbose:
             print(describe(self.result_))
         return self

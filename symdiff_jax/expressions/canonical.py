@@ -47,6 +47,8 @@ def _regauge(formula: Sum, positive: Sequence[bool], sparse: bool) -> Sum:
         for function, argument, power in factors:
             if function:
                 argument = (sparsest if sparse else pivoted)(argument, positive)
+                if sparse and function in ("sin", "cos"):
+                    argument = tuple(map(_within_a_turn, argument))
                 is_whole_log = function == "ln" and power % 1 == 0
                 if is_whole_log and (root := _log_multiple(argument, positive)) != 1:
                     (inner,), coefficient = argument, coefficient * root**power
@@ -75,6 +77,11 @@ def _regauge(formula: Sum, positive: Sequence[bool], sparse: bool) -> Sum:
             product = multiply(product, other)
         terms += _spread(product[0], sparse)
     return tuple(sorted(add(tuple(terms)), key=_reading_order if sparse else _term_order))
+
+
+def _within_a_turn(term: Term) -> Term:
+    phase = math.remainder(term.coefficient, math.tau)
+    return term._replace(coefficient=phase) if term.is_constant else term
 
 
 def _log_multiple(argument: Sum, positive: Sequence[bool]) -> float:

@@ -14,6 +14,7 @@ SIMPLE_EXPONENTS = (
     | {-3.0: 3.5, 4.0: 3.8, -4.0: 4.2, 1.5: 4.0, -1.5: 4.2}
 )
 FREE_EXPONENT = 3.0
+_STEEPEST = 250  # A steeper power may overflow in any units but its own.
 _TERM = 1.0
 _FUNCTIONS = {"": 1.5, "exp": 2.5, "ln": 3.0, "sin": 3.5, "cos": 3.5}
 _RARE_FUNCTION = 4.5
@@ -43,9 +44,16 @@ def complexity(formula: Sum, bracket: bool = False) -> Complexity:
             free += inner.free_constants
             powers.append(power)
         for power in powers:
-            nats += SIMPLE_EXPONENTS.get(power, FREE_EXPONENT)
+            nats += SIMPLE_EXPONENTS[power] if power in SIMPLE_EXPONENTS else _free_cost(power)
             free += power not in SIMPLE_EXPONENTS
     return Complexity(nats - _BALANCED * _starts_from_zero(formula), free)
+
+
+def _free_cost(exponent: float) -> float:
+    """A steep power is rarely a law. More often it stands in for an exponential."""
+    if abs(exponent) > _STEEPEST:
+        return math.inf
+    return FREE_EXPONENT + 1.5 * math.log(max(abs(exponent) / 4, 1))
 
 
 def _starts_from_zero(formula: Sum) -> bool:

@@ -13,8 +13,11 @@ _BINDING = {"+": _SUM, "-": _SUM, "*": _PRODUCT, "/": _PRODUCT, "**": _POWER}
 
 
 class _Text(NamedTuple):
+    """`log_parts` holds a and b for `b*log(a)`, whose exponential reads better as `a**b`."""
+
     text: str
     binding: int = _ATOM
+    log_parts: tuple["_Text", ...] = ()
 
     def within(self, binding: int) -> str:
         return self.text if self.binding >= binding else f"({self.text})"
@@ -74,7 +77,7 @@ def _write(
     def binary(token: str, left: _Text, right: _Text) -> _Text:
         binding = _BINDING[token]
         if tidy and token == "*" and left.text in ("1", "-1") and not right.text.startswith("-"):
-            return _Text(left.text[:-1] + right.within(_PRODUCT), _PRODUCT)
+            return right if left.text == "1" else _Text("-" + right.within(_PRODUCT), _PRODUCT)
         if token == "**":
             return _Text(f"{left.within(_ATOM)}**{right.within(_ATOM)}", binding)
         a, b = left.within(binding), right.within(binding + 1)
@@ -103,6 +106,13 @@ def _write(
         return functools.reduce(functools.partial(binary, "/"), products)
 
     def combine(token: str, *operands: _Text) -> _Text:
+        match token, *operands:
+            case "ln", base if tidy:
+                return call(token, base)._replace(log_parts=(base,))
+            case "*", exponent, _Text(log_parts=(base,)):
+                return binary(token, *operands)._replace(log_parts=(base, exponent))
+            case "exp", _Text(log_parts=(base, exponent)):
+                return binary("**", base, exponent)
         if ARITIES[token]:
             return binary(token, *operands) if token in _BINDING else call(token, *operands)
         if token in ("C", "M"):

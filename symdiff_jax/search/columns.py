@@ -49,12 +49,12 @@ class Variables:
         Where a float could not hold the result, each column is written with a power of ten.
         """
         decades = np.log10(np.abs(x_sizes))
-        units = 10.0 ** (np.rint(decades) * _overflows(formula, decades, math.log10(abs(y_size))))
-        formula = in_units(formula, np.abs(x_sizes) / units, abs(y_size))
+        shifts = np.rint(decades) * _overflows(formula, decades, math.log10(abs(y_size)))
+        factors = np.sign(x_sizes) * [float(f"1e{-shift:.0f}") for shift in shifts.clip(-308)]
+        formula = in_units(formula, x_sizes * factors, abs(y_size))
         formula = sparsest(scale(formula, math.copysign(1, y_size)), positive)
         bases: list[Sum] = []
-        factors = (np.sign(x_sizes) / units).tolist()
-        for factor, (k, offset) in zip(factors, self.sources, strict=True):
+        for factor, (k, offset) in zip(factors.tolist(), self.sources, strict=True):
             column = Term(factor, tuple(float(k == j) for j in range(self.num_columns)))
             bases.append(
                 (column, constant(-offset * factor, self.num_columns)) if offset else (column,)

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import itertools
+import math
 import random
 from collections.abc import Callable, Iterator, Sequence
 
@@ -15,11 +16,12 @@ from symdiff_jax.search.budget import Budget
 from symdiff_jax.search.edits import Editor
 from symdiff_jax.search.growth import Grower
 from symdiff_jax.search.leader import Leader
+from symdiff_jax.search.outliers import find_outliers
 from symdiff_jax.search.pieces import Guesses, Piece
 from symdiff_jax.search.proposals import ROUND, Proposer
 from symdiff_jax.search.scoring import Candidate, Entry, Scorer
 from symdiff_jax.search.task import Noise
-from symdiff_jax.search.variants import variants
+from symdiff_jax.search.variants import variants, with_whole_exponents
 
 # The kinds of round: propose, rewrite a part, edit, and grow a term.
 _OPENING, _CYCLE = "ppepregep", "reegep"
@@ -29,6 +31,7 @@ _COMPACT = 45  # An exact formula this simple needs no search for a simpler one.
 _EXACT_PATIENCE = 20  # Otherwise it waits this many idle candidates for each further nat.
 _WORTHY = 70  # Past this size, a formula is likelier an approximation than the law.
 _LATE = 400  # From this many candidates on, a round is made while the last is fitted.
+_PRECISE = 1e-4  # Many a wrong formula leaves more than this unexplained, and few leave far less.
 _WEAK = 0.2  # A formula that leaves more than this unexplained is a trend, not a law.
 
 
@@ -85,8 +88,7 @@ class Engine:
     def adopt(self, formula: Sum) -> None:
         """Fits a formula that was found elsewhere."""
         if best := self.archive.best:
-            child = self._child(best, 0, Piece.of(formula), best.noise)
-            with self._fitting([child._replace(tight=True)]):
+            with self._fitting([self._refit(best, 0, formula, tight=True)]):
                 pass
 
     @property
@@ -151,9 +153,8 @@ class Engine:
         formulas: list[Sum] = []
         with contextlib.suppress(ArithmeticError):
             formulas = self.grower.grow(parent, hole, 3)
-        children = [self._child(parent, hole, Piece.of(f), parent.noise) for f in formulas]
-        yield from children[:1]
-        yield from (child._replace(tight=True) for child in children)
+        yield from (self._refit(parent, hole, formula, tight=False) for formula in formulas[:1])
+        yield from (self._refit(parent, hole, formula, tight=True) for formula in formulas)
 
     def _child(
         self, parent: Entry, hole: int, piece: Piece, noise: Noise | None = None
@@ -166,16 +167,26 @@ class Engine:
         tight = self._is_late and best.is_scattered and self.rng.random() < 0.7
         return Candidate(tuple(pieces), parent.own[None], noise, tight)
 
+    def _refit(self, parent: Entry, hole: int, formula: Sum, tight: bool) -> Candidate:
+        """A child that starts from its own numbers, under its parent's noise model."""
+        return self._child(parent, hole, Piece.of(formula), parent.noise)._replace(tight=tight)
+
     def _variants(self, best: Entry) -> Iterator[Candidate]:
         """The best formula under each noise model, and everything one step simpler."""
-        noises = list(self.noises)
-        if outliers := self._leader.outliers():
-            noises += self.task.noises(outliers)[: len(noises)]
-        yield from (self._child(best, 0, Piece.of(best.parts[0]), noise) for noise in noises)
+        yield from (self._child(best, 0, Piece.of(best.parts[0]), noise) for noise in self.noises)
+        yield from self._without_outliers(best)
         tight = best.is_scattered or self._leader.leaves_noise
         for hole, part in enumerate(best.parts):
+            yield self._refit(best, hole, with_whole_exponents(part), tight=True)
             for variant in variants(part):
-                yield self._child(best, hole, Piece.of(variant), best.noise)._replace(tight=tight)
+                yield self._refit(best, hole, variant, tight)
+                if self._leader.rests_on_one_row:
+                    yield from self._without_outliers(best.filling(hole, variant))
+
+    def _without_outliers(self, entry: Entry) -> Iterator[Candidate]:
+        if outliers := find_outliers(self.scorer, entry):
+            for noise in self.task.noises(outliers)[: len(self.noises)]:
+                yield self._child(entry, 0, Piece.of(entry.parts[0]), noise)
 
     def _is_trend(self, best: Entry) -> bool:
         """Whether the data are too scattered for the kind of noise to matter more than the R2."""
@@ -222,4 +233,7 @@ class Engine:
         if best.is_exact:
             return idle >= _EXACT_PATIENCE * (size - _COMPACT)
         # The larger a formula that leaves only noise, the likelier that a simpler one does too.
-        return idle >= 2 * (size + 10) ** 2 and self._leader.leaves_noise
+        # But each nat of precision that it reaches with rows to spare vouches for a nat of it.
+        spare = 1 - best.complexity.free_constants / len(best.noise.data.y)
+        doubt = min(1 - spare * math.log(_PRECISE / best.unexplained) / size, 1)
+        return idle >= 2 * doubt * (size + 10) ** 2 and self._leader.leaves_noise

@@ -6,8 +6,11 @@ import numpy as np
 
 from symdiff_jax.data.units import typical_sizes
 from symdiff_jax.expressions.terms import constant, values_of
-from symdiff_jax.search.residuals import gross_errors, look_like_noise, residuals_of
+from symdiff_jax.search.residuals import leverages_of, look_like_noise, residuals_of
 from symdiff_jax.search.scoring import Entry, Scorer
+from symdiff_jax.search.tight import Tight
+
+_LONE = 0.98
 
 
 class Leader:
@@ -22,10 +25,11 @@ class Leader:
         data = self.entry.noise.data
         return look_like_noise(data.x, residuals_of(data, self._predicted))
 
-    def outliers(self) -> tuple[int, ...]:
-        """The task's rows that it shows as gross errors."""
-        data = self.scorer.task.data._replace(knee=self.entry.noise.data.knee)
-        return gross_errors(data.x, residuals_of(data, self.scorer.predict(self.entry, data.x)))
+    @functools.cached_property
+    def rests_on_one_row(self) -> bool:
+        """Whether some constant serves a single row, as when a pole is put on a gross error."""
+        tight = Tight.of(self.scorer.frame, self.entry.parts, self.entry.own)
+        return bool(leverages_of(tight.linearised(self.entry.noise.data)[2]).max() > _LONE)
 
     @functools.cached_property
     def _predicted(self) -> np.ndarray:

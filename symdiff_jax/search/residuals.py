@@ -1,12 +1,8 @@
-"""What a formula's residuals show: gross errors in a few rows, or structure still to explain."""
+"""A formula's residuals, and whether they hold structure that is still to be explained."""
 
 import numpy as np
 
-from symdiff_jax.fitting.likelihood import RESOLUTION, Data, warp_all
-
-_GROSS = 12  # Times the median residual, which is 8 standard deviations of normal noise.
-_MOST_OUTLIERS = 0.05
-_FEWEST_ROWS = 20
+from symdiff_jax.fitting.likelihood import Data, warp_all
 
 
 def residuals_of(data: Data, predicted: np.ndarray) -> np.ndarray:
@@ -17,15 +13,9 @@ def residuals_of(data: Data, predicted: np.ndarray) -> np.ndarray:
     return np.nan_to_num(residuals, nan=1e100).clip(-1e100, 1e100)
 
 
-def gross_errors(x: np.ndarray, residuals: np.ndarray) -> tuple[int, ...]:
-    """Rows that are far off while the rows around them are not, as a real peak's would be."""
-    sizes = np.abs(residuals - np.median(residuals))
-    suspects = np.flatnonzero(sizes > _GROSS * max(np.median(sizes), 100 * RESOLUTION))
-    if len(sizes) < _FEWEST_ROWS or not len(suspects):
-        return ()
-    suspects = suspects[np.argsort(-sizes[suspects])[: int(_MOST_OUTLIERS * len(sizes)) + 1]]
-    around = np.sort(sizes[neighbours(x, suspects, 4 + 2 * len(x))], axis=1)[:, -2]
-    return tuple(sorted(suspects[sizes[suspects] > 5 * around].tolist()))
+def leverages_of(basis: np.ndarray) -> np.ndarray:
+    """How much of a change in each row a refit would follow. See `Tight.linearised`."""
+    return (basis**2).sum(axis=0).clip(max=1 - 1e-6)
 
 
 def look_like_noise(x: np.ndarray, residuals: np.ndarray) -> bool:

@@ -8,9 +8,9 @@ import numpy as np
 
 from symdiff_jax.compiled import clock
 from symdiff_jax.expressions.canonical import sparsest
-from symdiff_jax.search.leader import Leader
+from symdiff_jax.search.outliers import find_outliers
 from symdiff_jax.search.poles import has_hidden_pole
-from symdiff_jax.search.residuals import residuals_of
+from symdiff_jax.search.residuals import leverages_of, residuals_of
 from symdiff_jax.search.scoring import Entry, Scorer
 from symdiff_jax.search.task import SEARCH_ROWS, Noise
 from symdiff_jax.search.tight import Tight
@@ -48,7 +48,7 @@ def _leverage_nats(scorer: Scorer, entry: Entry) -> float:
     data = entry.noise.data
     values, _, basis = Tight.of(scorer.frame, entry.parts, entry.own).linearised(data)
     residuals = residuals_of(data, values)
-    leverages = (basis**2).sum(axis=0).clip(max=1 - 1e-6)
+    leverages = leverages_of(basis)
     inflated = residuals * (1 - leverages.mean()) / (1 - leverages)
     ratio = (inflated @ inflated + 1e-300) / (residuals @ residuals + 1e-300)
     return max(0.5 * len(data.y) * math.log(ratio), 0.0)
@@ -58,7 +58,7 @@ def _noise_on_more_rows(scorer: Scorer, entry: Entry) -> Noise:
     data = scorer.task.data._replace(knee=entry.noise.data.knee)
     outliers = entry.noise.outliers
     if outliers and len(data.y) > SEARCH_ROWS:
-        outliers = Leader(scorer, entry).outliers()
+        outliers = find_outliers(scorer, entry)
     return Noise.of(data, outliers)
 
 

@@ -34,6 +34,18 @@ def variants(formula: Sum) -> Iterator[Sum]:
                     yield rebuild(with_factors(terms, i, j, twin))
 
 
+def with_whole_exponents(formula: Sum) -> Sum:
+    """All at once, since exponents that make up for each other cannot snap one at a time."""
+    return tuple(
+        Term(
+            coefficient,
+            tuple(round(e) + 0.0 for e in exponents),
+            tuple(f._replace(argument=with_whole_exponents(f.argument)) for f in factors),
+        )
+        for coefficient, exponents, factors in formula
+    )
+
+
 def _with_logarithm(term: Term) -> Sum:
     """The term with `1 + e*ln(x)` for `x**e`, if a faint e parts it from a plain product."""
     coefficient, exponents, factors = term

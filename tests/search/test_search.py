@@ -205,6 +205,13 @@ def test_years_and_timestamps(first, span):
     assert formula.predict(np.array([[first + 2.0 * span]])) == pytest.approx(5 * np.exp(-6) + 1)
 
 
+def test_a_noisy_decay_in_timestamps_is_no_steep_power(rng):
+    seconds = np.linspace(0, 3600, 80)
+    y = 5 * np.exp(-seconds / 1200) + 1 + rng.normal(0, 0.01, 80)
+    formula = search(1.7e9 + seconds, y).formula()
+    assert formula.predict(np.array([[1.7e9 + 7200]])) == pytest.approx(1.012, abs=0.03)
+
+
 def test_copies_of_noisy_rows_are_no_evidence(rng):
     x = np.arange(1.0, 7)
     y = 1.7 * x + rng.normal(0, 0.3, 6)
@@ -230,3 +237,34 @@ def test_a_few_gross_outliers_are_left_out(x, rng):
     y[[5, 70, 200]] = 900, -50, 60
     result = search(x, y)
     assert result.outliers == (5, 70, 200) and shape(result.formula().sympy()) == a**2 / b
+
+
+@pytest.mark.parametrize("rows", [11, 14, 19])
+def test_a_slipped_decimal_point_in_a_short_table_gets_no_pole(rows, rng):
+    x = np.linspace(1, 10, rows)
+    y = 2.6 * x + 1.3 + rng.normal(0, 0.05, rows)
+    assert not search(x, y, max_candidates=400).outliers
+    y[5] *= 10
+    result = search(x, y, max_candidates=400)
+    assert result.outliers == (5,) and shape(result.formula().sympy()) == a + 1
+
+
+def test_a_gross_error_in_an_input_is_left_out(x):
+    y = x[:, 0] * x[:, 1]
+    x[7, 0] = 1e6
+    result = search(x, y)
+    assert result.outliers == (7,) and result.formula().sympy() == a * b
+
+
+def test_rounding_in_the_last_digits_does_not_prolong_the_search(x):
+    result = search(x, values(a * sympy.exp(-b / c), x).astype(np.float32).astype(float))
+    assert result.formula().sympy() == a * sympy.exp(-b / c) and result.candidates < 500
+
+
+def test_a_parabola_in_years_has_whole_exponents():
+    years = np.arange(1960.0, 2021)
+    assert sympy.degree(law(years, 2 + 0.03 * (years - 1985) ** 2), a) == 2
+
+
+def test_a_variable_exponent_is_written_as_a_power(x):
+    assert str(search(x, x[:, 0] ** x[:, 1], max_candidates=5000).formula()) == "a**b"
