@@ -18,7 +18,7 @@ from symdiff_jax.search.growth import Grower
 from symdiff_jax.search.leader import Leader
 from symdiff_jax.search.outliers import find_outliers
 from symdiff_jax.search.pieces import Guesses, Piece
-from symdiff_jax.search.proposals import ROUND, Proposer
+from symdiff_jax.search.proposals import ROUND, PriorProposer, Proposer
 from symdiff_jax.search.scoring import Candidate, Entry, Scorer
 from symdiff_jax.search.task import Noise
 from symdiff_jax.search.variants import variants, with_whole_exponents
@@ -102,8 +102,17 @@ class Engine:
             self._last_leader = Leader(self.scorer, self.archive.best)
         return self._last_leader
 
-    @functools.cached_property
+    @property
     def _proposer(self) -> Proposer:
+        """A plain power law that leaves only noise is confirmed sooner than a network loads."""
+        best = self._leader.entry
+        is_plain = best.complexity.free_constants == 1 and not best.is_scattered
+        if is_plain and self._leader.leaves_noise:
+            return PriorProposer(self.rng, self.guesses)
+        return self._chosen_proposer
+
+    @functools.cached_property
+    def _chosen_proposer(self) -> Proposer:
         return self._make_proposer(self.rng, self.guesses)
 
     def _next_round(self) -> list[Candidate] | None:

@@ -18,22 +18,25 @@ _TEMPLATE_STARTS = 256
 
 
 def open_seeds(task: Task, noises: Sequence[Noise], guess: Template | None) -> list[Candidate]:
-    """The user's guess, a constant, a plane and the power law that logarithms suggest."""
+    """A constant, the user's guess, a plane and the power law that logarithms suggest."""
     x, y, count = task.data.x, task.data.y, task.num_variables
     usable = (y != 0) & (x != 0).all(axis=0)
     design = np.vstack([np.ones(usable.sum()), np.log(np.abs(x[:, usable]))]).T
     slopes = np.linalg.lstsq(design, np.log(np.abs(y[usable])))[0][1:].clip(-12, 12)
     power_law = Term(1.0, tuple(np.where(task.positive, slopes, np.rint(slopes)).tolist()))
     offset = constant(0.1, count)
-    lines = [Term(1.0, tuple(row)) for row in np.eye(count).tolist()]
-    formulas: list[Sum] = [(offset,), (power_law,), (power_law, offset), (offset, *lines)]
-    if guess:
-        formulas.insert(0, _in_natural_units(guess, task))
-    extremes = noises[:: max(len(noises) - 1, 1)]
-    seeds = [
-        Candidate((Piece.of(f),), np.empty((1, 0)), noise) for f in formulas for noise in extremes
-    ]
-    return [*seeds, seeds[-1]._replace(noise=noises[0], tight=True)]
+    plane = (offset, *(Term(1.0, tuple(row)) for row in np.eye(count).tolist()))
+    guessed = [_in_natural_units(guess, task)] if guess else []
+
+    def seeds(formulas: list[Sum], tight: bool) -> list[Candidate]:
+        return [
+            Candidate((Piece.of(formula),), np.empty((1, 0)), noise, tight)
+            for formula in formulas
+            for noise in _extremes(noises)
+        ]
+
+    loose = seeds([*guessed, (power_law,), (power_law, offset), plane], tight=False)
+    return [*seeds([(offset,), *guessed], tight=True), *loose, seeds([plane], tight=True)[0]]
 
 
 def template_seeds(
@@ -54,8 +57,13 @@ def template_seeds(
             noise,
         )
         for parts in fillings
-        for noise in noises[:: max(len(noises) - 1, 1)]
+        for noise in _extremes(noises)
     ]
+
+
+def _extremes(noises: Sequence[Noise]) -> Sequence[Noise]:
+    """Additive noise, and the most nearly proportional."""
+    return noises[:: max(len(noises) - 1, 1)]
 
 
 def _in_natural_units(guess: Template, task: Task) -> Sum:
