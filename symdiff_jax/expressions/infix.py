@@ -78,6 +78,9 @@ def _write(
         binding = _BINDING[token]
         if tidy and token == "*" and left.text in ("1", "-1") and not right.text.startswith("-"):
             return right if left.text == "1" else _Text("-" + right.within(_PRODUCT), _PRODUCT)
+        is_reciprocal = left.binding == _PRODUCT and re.match(r"1/\D", left.text)
+        if tidy and token == "*" and is_reciprocal:
+            return _Text(right.within(_PRODUCT) + left.text[1:], _PRODUCT)
         if token == "**":
             return _Text(f"{left.within(_ATOM)}**{right.within(_ATOM)}", binding)
         a, b = left.within(binding), right.within(binding + 1)
@@ -106,12 +109,12 @@ def _write(
         return functools.reduce(functools.partial(binary, "/"), products)
 
     def combine(token: str, *operands: _Text) -> _Text:
-        match token, *operands:
-            case "ln", base if tidy:
-                return call(token, base)._replace(log_parts=(base,))
-            case "*", exponent, _Text(log_parts=(base,)):
-                return binary(token, *operands)._replace(log_parts=(base, exponent))
-            case "exp", _Text(log_parts=(base, exponent)):
+        match token, operands[-1].log_parts if operands else ():
+            case "ln", _ if tidy:
+                return call(token, *operands)._replace(log_parts=operands)
+            case "*", (base,):
+                return binary(token, *operands)._replace(log_parts=(base, operands[0]))
+            case "exp", (base, exponent):
                 return binary("**", base, exponent)
         if ARITIES[token]:
             return binary(token, *operands) if token in _BINDING else call(token, *operands)

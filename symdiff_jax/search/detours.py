@@ -39,7 +39,9 @@ def search_with_detours(main: Engine, seeds: Sequence[Candidate]) -> Iterator[No
             continue
         predict = functools.partial(main.scorer.predict, best)
         data = best.noise.data
-        reduction = reduce_variables(predict, data, best.loss**0.5, main.task.x_sizes, main.rng)
+        reduction = reduce_variables(
+            predict, data, best.loss**0.5, main.task.x_sizes, main.breeder.rng
+        )
         if reduction not in detours and (task := _reduced(data, reduction)):
             detours[reduction] = _Detour(main, reduction, task)
         if reduction in detours:
@@ -56,7 +58,7 @@ class _Detour:
         self.multiplier = scale(reduction.multiplier, task.y_size)
         frame = Frame(Template.open(task.num_variables), task.x_sizes, task.y_size, task.signed)
         self.engine = main.spawn(Scorer.of(task, frame, main.scorer.limits))
-        self.rounds = self.engine.run(open_seeds(task, self.engine.noises, None))
+        self.rounds = self.engine.run(open_seeds(task, self.engine.breeder.noises, None))
 
     def run(self, until: float) -> Iterator[None]:
         """Goes on where it left off, until this many candidates have been spent in all."""

@@ -10,6 +10,7 @@ import threadpoolctl
 
 from symdiff_jax.compiled import NUM_CORES, clock
 from symdiff_jax.fitting.result import Result
+from symdiff_jax.search.breeding import Breeder
 from symdiff_jax.search.budget import Budget
 from symdiff_jax.search.curve_fit import curve_fit
 from symdiff_jax.search.detours import search_with_detours
@@ -69,11 +70,12 @@ def find_law(
     most = options.candidates(len(task.data.y), task.num_variables)
     budget = Budget(most, started + limit - reserve, threads)
     loader = Loader(options.checkpoint, scorer.limits.banned, budget)
-    engine = Engine(dataclasses.replace(scorer, task=task), loader.proposer, options.seed, budget)
+    breeder = Breeder(dataclasses.replace(scorer, task=task), loader.proposer, options.seed)
+    engine = Engine(breeder, budget)
     if (template := scorer.frame.template).is_open:
-        rounds = search_with_detours(engine, open_seeds(task, engine.noises, study.guess))
+        rounds = search_with_detours(engine, open_seeds(task, breeder.noises, study.guess))
     else:
-        rounds = engine.run(template_seeds(task, template, engine.noises, engine.guesses))
+        rounds = engine.run(template_seeds(task, template, breeder.noises, breeder.guesses))
     # The search's matrices are small, and idle BLAS threads spin on the cores that it needs.
     with np.errstate(all="ignore"), _BLAS.limit(limits=1):
         try:

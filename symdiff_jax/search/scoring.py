@@ -82,8 +82,13 @@ class Entry(NamedTuple):
         return self.unexplained <= (3 * RESOLUTION) ** 2
 
     def filling(self, hole: int, part: Sum) -> "Entry":
-        """With another formula in one hole, to predict with. Its scores are no longer true."""
+        """With another formula in one hole, to predict or refit. Its scores no longer hold."""
         return self._replace(parts=(*self.parts[:hole], part, *self.parts[hole + 1 :]))
+
+    def candidate(self, noise: Noise | None = None, tight: bool = False) -> Candidate:
+        """For a refit from its own numbers, by default under its own noise model."""
+        pieces = tuple(map(Piece.of, self.parts))
+        return Candidate(pieces, self.own[None], noise or self.noise, tight)
 
 
 @dataclasses.dataclass(frozen=True)
