@@ -28,6 +28,7 @@ _COMMENT = re.compile(
     r"^[ \t]*#(?!N/A|DIV/0|VALUE!|NUM!|REF!|NAME\?).*$|[ \t]+# [^\n\"]*$", re.MULTILINE
 )
 _MARKED_MISSING = re.compile(rb'""$|[\s,;|"]*(NA|NaN|nan)')
+_WRAPPED_CELL = re.compile(r'"(?<![^,;\t\n]")[^"\n]*\n[^"]{0,2000}"(?![^,;\t\n])')
 _RULE = re.compile(r"[-=_+|:\s]{3,}")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|(([kmcnµuMG]?(g|m|s|N|J|W|V|A|Pa|Hz|L|mol|eV)|K|°[CF]?|%|-|h|min|AU|days?|yr)"
@@ -105,6 +106,7 @@ def _from_workbook(content: bytes) -> Cells:
 
 
 def _from_text(text: str) -> Cells:
+    text = _WRAPPED_CELL.sub(lambda cell: cell[0].replace("\n", " "), text)  # A row is now a line.
     opening = text[: 2**22].split("\n", 20 * _SNIFFED_LINES)[: 20 * _SNIFFED_LINES]
     # A number may hold two thousands marks, and a few lines and columns may hold no data.
     marks = sorted(max(len(line.split()), *map(line.count, ",;|")) for line in opening if line)

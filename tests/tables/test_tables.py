@@ -30,6 +30,8 @@ SAME = {
     "units in the names and below": CLEAN.replace(",y", ",y\ns,"),
     "index": ",durée (s),y\n0,0.5,-1.25\n1,2,1500.5\n2,3.5,0.001\n",
     "text column": "durée (s),who,y\n0.5,a,-1.25\n2,b,1500.5\n3.5,c,0.001\n",
+    "wrapped header": CLEAN.replace("durée (s)", '"durée\n(s)"'),
+    "wrapped label": 'who,durée (s),y\n"a\nb",0.5,-1.25\n"",2,1500.5\n"c\n\nd",3.5,0.001\n',
     "missing values": CLEAN + "4,\n5,NA\n#N/A,6\n7,inf\n",
     "total": "n,durée (s),y\na,0.5,-1.25\nb,2,1500.5\nc,3.5,0.001\nTotal,6,1499.251\n",
     "trailing commas": CLEAN.replace("\n", ",\n"),
