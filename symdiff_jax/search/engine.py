@@ -22,6 +22,8 @@ _COMPACT = 45  # An exact formula this simple needs no search for a simpler one.
 _EXACT_PATIENCE = 20  # Otherwise it waits this many idle candidates for each further nat.
 _WORTHY = 70  # Past this size, a formula is likelier an approximation than the law.
 _LATE = 400  # From this many candidates on, a round is made while the last is fitted.
+_STALE, _AFRESH = 1000, 600  # Candidates before a fresh start, and in and between such starts.
+_PLAIN = 20  # A fresh start keeps the formulas below this size.
 _PRECISE = 1e-4  # Many a wrong formula leaves more than this unexplained, and few leave far less.
 _WEAK = 0.2  # A formula that leaves more than this unexplained is a trend, not a law.
 
@@ -35,6 +37,7 @@ class Engine:
         self._improved_at = budget.spent
         self._kinds = enumerate(itertools.chain(_OPENING, itertools.cycle(_CYCLE)))
         self._round, self._polished_in = 0, -1
+        self._fitted, self._next_start = 0, _STALE
         self._tried: set[object] = set()
         self._polished: Entry | None = None
 
@@ -47,6 +50,9 @@ class Engine:
             with self._fitting(fresh):
                 upcoming = self._next_round() if self.breeder.is_late else None
             yield
+            if self._is_stuck:
+                yield from self._start_afresh()
+                upcoming = None if self.is_solved else upcoming
             if self.budget.is_over:
                 return
             fresh = upcoming or self._next_round()
@@ -62,7 +68,7 @@ class Engine:
         return bool(best and best.is_exact and best.complexity.total <= _WORTHY)
 
     def spawn(self, scorer: Scorer) -> "Engine":
-        """A fresh search of another task, with the same proposer and budget."""
+        """A new search, perhaps of another task, with the same proposer and budget."""
         seed = self.breeder.rng.getrandbits(32)
         return Engine(Breeder(scorer, self.breeder.make_proposer, seed), self.budget)
 
@@ -71,6 +77,26 @@ class Engine:
         if best := self.archive.best:
             with self._fitting([best.filling(0, formula).candidate(tight=True)]):
                 pass
+
+    @property
+    def _is_stuck(self) -> bool:
+        """Whether it has long been refining an approximation."""
+        best = self.archive.best
+        if not best or self._fitted < self._next_start or self.is_solved or self.budget.is_over:
+            return False
+        return best.complexity.total > _COMPACT and not self.breeder.leader.leaves_noise
+
+    def _start_afresh(self) -> Iterator[None]:
+        """Large approximations crowd out the steps to the law, so a brief search goes without."""
+        scout = self.spawn(self.scorer)
+        scout._tried = self._tried
+        scout.archive.add([e for e in self.archive.entries if e.complexity.total < _PLAIN])
+        for _ in scout.run([]):
+            self._record(scout.archive.leaders())
+            yield
+            if self.is_solved or scout._fitted >= _AFRESH:
+                break
+        self._next_start = self._fitted + _AFRESH
 
     def _next_round(self) -> list[Candidate] | None:
         """None if the search is done."""
@@ -120,7 +146,12 @@ class Engine:
 
         with self.budget.spending(fit, len(candidates)):
             yield
-        self.archive.add([entry for entries in results for entry in entries])
+        self._fitted += len(candidates)
+        self._record([entry for entries in results for entry in entries])
+
+    def _record(self, entries: list[Entry]) -> None:
+        best_nats = self.archive.best.nats if self.archive.best else np.inf
+        self.archive.add(entries)
         if self.archive.best and self.archive.best.nats < best_nats - 2:
             self._improved_at = self.budget.spent
 

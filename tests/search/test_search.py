@@ -3,10 +3,13 @@ import time
 import numpy as np
 import pytest
 import sympy
+from scipy import special
 
 from symdiff_jax.errors import InputError
+from symdiff_jax.search.engine import Engine
 from symdiff_jax.search.finding import find_law
 from symdiff_jax.search.options import Options
+from symdiff_jax.search.scoring import Scorer
 
 a, b, c = SYMBOLS = sympy.symbols("a b c")
 
@@ -72,6 +75,21 @@ def test_the_seed_fixes_the_answer_whatever_the_threads(x, rng):
     y = np.sin(x[:, 0] * x[:, 1]) + rng.normal(0, 0.3, 300)
     one, three = (search(x, y, threads=n, max_candidates=400).summary() for n in (1, 3))
     assert one == three and one["candidates"] == 400
+
+
+def test_no_candidate_is_fitted_twice_even_after_a_fresh_start(monkeypatch):
+    fitted, spawned, score, spawn = [], [], Scorer.score, Engine.spawn
+
+    def noting(self, candidate, *bars):
+        (piece,), _, noise, tight = candidate
+        fitted.append((piece.identity(1), noise.data.knee, noise.outliers, tight))
+        return score(self, candidate, *bars)
+
+    monkeypatch.setattr(Scorer, "score", noting)
+    monkeypatch.setattr(Engine, "spawn", lambda *args: spawned.append(1) or spawn(*args))
+    x = np.linspace(0.1, 6, 100)
+    search(x, special.j0(x * x / 4) + special.erf(x), max_candidates=1800)
+    assert spawned and len(set(fitted)) == len(fitted) == 1800
 
 
 def test_the_front_trades_size_for_error(x, rng):
