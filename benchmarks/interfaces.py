@@ -56,12 +56,15 @@ def method(label, call, repeats=1):
 
 def commands():
     Path("planets.csv").write_bytes(PLANETS.read_bytes())
-    for shape in ((1000, 10), (1000, 100), (100_000, 10), (1_000_000, 10)):
+    for shape in ((1000, 10), (1000, 100), (1000, 1000), (100_000, 10), (1_000_000, 10)):
         table(*shape).to_csv("{}x{}.csv".format(*shape), index=False)
-    command("fit planets.csv", XDG_CACHE_HOME=str(Path("cache").resolve()))
+    brief = "fit 1000x10.csv --max_candidates=100"  # Unlike the planets, it needs the network.
+    for k, line in enumerate(("fit planets.csv", brief)):
+        command(line, XDG_CACHE_HOME=str(Path(f"cache{k}").resolve()))
     for line in (
-        *("fit --help", "fit --bogus", "fit planets.csv", "fit 1000x10.csv --save=model.json"),
-        *("fit 1000x100.csv", "fit 100000x10.csv", "fit 1000000x10.csv"),
+        *("fit --help", "fit --bogus", "fit planets.csv", brief),
+        *("fit 1000x10.csv --save=model.json", "fit 1000x100.csv", "fit 1000x1000.csv"),
+        *("fit 100000x10.csv", "fit 1000000x10.csv"),
         *(f"predict model.json {rows}x10.csv" for rows in (1000, 100_000, 1_000_000)),
         *(f"generate --num_problems={count}" for count in (1000, 10_000)),
         *(f"evaluate --num_problems={count}" for count in (256, 2560)),
