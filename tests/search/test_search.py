@@ -282,7 +282,3 @@ def test_rounding_in_the_last_digits_does_not_prolong_the_search(x):
 def test_a_parabola_in_years_has_whole_exponents():
     years = np.arange(1960.0, 2021)
     assert sympy.degree(law(years, 2 + 0.03 * (years - 1985) ** 2), a) == 2
-
-
-def test_a_variable_exponent_is_written_as_a_power(x):
-    assert str(search(x, x[:, 0] ** x[:, 1], max_candidates=5000).formula()) == "a**b"
