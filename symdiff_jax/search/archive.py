@@ -24,6 +24,10 @@ class Archive:
         self._bars: dict[int, float] = {}
         self._least_knee = 0.0
 
+    @property
+    def least_nats(self) -> float:
+        return self.best.nats if self.best else math.inf
+
     def additive_only(self) -> "Archive":
         """An archive of the entries with additive noise, which admits no others."""
         archive = Archive()
@@ -41,7 +45,7 @@ class Archive:
                 self._twins[key] = size - 1e-9
                 self.entries.append(entry)
                 rows.append((entry.error, entry.nats, size, entry.length, 0))
-                if not self.best or entry.nats < self.best.nats:
+                if entry.nats < self.least_nats:
                     self.best = entry
         if not rows:
             return

@@ -5,8 +5,6 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from symdiff_jax.expressions.postfix import is_valid
 from symdiff_jax.expressions.terms import Sum
 from symdiff_jax.search.archive import Archive
@@ -137,7 +135,7 @@ class Engine:
     @contextlib.contextmanager
     def _fitting(self, candidates: Sequence[Candidate]) -> Iterator[None]:
         """Other threads fit while the block runs. The results join the archive when it ends."""
-        best_nats = self.archive.best.nats if self.archive.best else np.inf
+        best_nats = self.archive.least_nats
         bars = [self.archive.bar(candidate.length) for candidate in candidates]
         results: list[list[Entry]] = [[] for _ in candidates]
 
@@ -150,9 +148,9 @@ class Engine:
         self._record([entry for entries in results for entry in entries])
 
     def _record(self, entries: list[Entry]) -> None:
-        best_nats = self.archive.best.nats if self.archive.best else np.inf
+        before = self.archive.least_nats
         self.archive.add(entries)
-        if self.archive.best and self.archive.best.nats < best_nats - 2:
+        if self.archive.least_nats < before - 2:
             self._improved_at = self.budget.spent
 
     def _is_done(self, best: Entry) -> bool:

@@ -14,7 +14,6 @@ from symdiff_jax.expressions.sites import sites
 from symdiff_jax.expressions.terms import Factor, Sum, Term, constant, multiply, values_of
 from symdiff_jax.search.residuals import residuals_of
 from symdiff_jax.search.scoring import Entry, Scorer
-from symdiff_jax.search.tight import Tight
 
 _POWERS = (1.0, 2.0, 3.0, -1.0, -2.0, 0.5)
 _PAIRS = ((1.0, 1.0), (1.0, -1.0), (-1.0, 1.0))
@@ -36,8 +35,7 @@ class Grower:
         nudged = rebuild((*site, multiplier._replace(coefficient=_NUDGE * multiplier.coefficient)))
 
         data = entry.noise.data
-        tight = Tight.of(self.scorer.frame, entry.parts, entry.own)
-        predicted, weights, basis = tight.linearised(data)
+        predicted, weights, basis = self.scorer.linearised(entry, data)
         change = self.scorer.predict(entry.filling(hole, nudged), data.x) - predicted
         effect, residuals = weights * change / _NUDGE, residuals_of(data, predicted)
         values = np.delete(values, entry.noise.outliers, axis=1) if entry.noise.outliers else values

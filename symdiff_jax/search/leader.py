@@ -8,9 +8,8 @@ from symdiff_jax.data.units import typical_sizes
 from symdiff_jax.expressions.terms import constant, values_of
 from symdiff_jax.search.residuals import leverages_of, look_like_noise, residuals_of
 from symdiff_jax.search.scoring import Entry, Scorer
-from symdiff_jax.search.tight import Tight
 
-_LONE = 0.98
+_LONE = 0.98  # A row with more leverage than this has a constant to itself.
 
 
 class Leader:
@@ -28,8 +27,8 @@ class Leader:
     @functools.cached_property
     def rests_on_one_row(self) -> bool:
         """Whether some constant serves a single row, as when a pole is put on a gross error."""
-        tight = Tight.of(self.scorer.frame, self.entry.parts, self.entry.own)
-        return bool(leverages_of(tight.linearised(self.entry.noise.data)[2]).max() > _LONE)
+        *_, basis = self.scorer.linearised(self.entry, self.entry.noise.data)
+        return bool(leverages_of(basis).max() > _LONE)
 
     @functools.cached_property
     def _predicted(self) -> np.ndarray:

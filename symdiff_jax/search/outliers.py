@@ -5,7 +5,6 @@ import numpy as np
 from symdiff_jax.fitting.likelihood import RESOLUTION
 from symdiff_jax.search.residuals import leverages_of, neighbours, residuals_of
 from symdiff_jax.search.scoring import Entry, Scorer
-from symdiff_jax.search.tight import Tight
 
 _GROSS = 12  # Times the median residual, which is 8 standard deviations of normal noise.
 _FEWEST_ROWS = 10
@@ -16,7 +15,7 @@ def find_outliers(scorer: Scorer, entry: Entry) -> tuple[int, ...]:
     data = scorer.task.data._replace(knee=entry.noise.data.knee)
     if len(data.y) < _FEWEST_ROWS:
         return ()
-    predicted, _, basis = Tight.of(scorer.frame, entry.parts, entry.own).linearised(data)
+    predicted, _, basis = scorer.linearised(entry, data)
     residuals = residuals_of(data, predicted)
     if not entry.noise.outliers:
         residuals = _refitted_without_worst(residuals, basis)

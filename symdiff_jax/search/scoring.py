@@ -17,13 +17,14 @@ from symdiff_jax.expressions.complexity import (
 )
 from symdiff_jax.expressions.evaluator import evaluate
 from symdiff_jax.expressions.terms import Sum, from_postfix
-from symdiff_jax.fitting.likelihood import RESOLUTION, data_nats
+from symdiff_jax.fitting.likelihood import RESOLUTION, Data, data_nats
 from symdiff_jax.fitting.multistart import fit_from
 from symdiff_jax.fitting.snapping import Menu, Snapped, snap
 from symdiff_jax.search.frame import Frame, Layout
 from symdiff_jax.search.limits import Limits
 from symdiff_jax.search.pieces import Piece
 from symdiff_jax.search.task import Noise, Task
+from symdiff_jax.search.tight import Tight
 
 # A wrong formula's errors are not independent. Counting them as this many rows gives its outline.
 _OUTLINE_ROWS = 24
@@ -174,6 +175,10 @@ class Scorer:
         pieces = [Piece.of(part) for part in entry.parts]
         layout = self.frame.layout(tuple(piece.skeleton for piece in pieces))
         return evaluate(layout.skeleton, layout.starts(entry.own[None], pieces)[0], x)
+
+    def linearised(self, entry: Entry, data: Data) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """See `Tight.linearised`."""
+        return Tight.of(self.frame, entry.parts, entry.own).linearised(data)
 
     def _nats(self, noise: Noise, loss: float, size: Complexity) -> float:
         rows = float(len(noise.data.y))

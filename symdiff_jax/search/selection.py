@@ -46,7 +46,7 @@ def finalists(scorer: Scorer, leaders: Sequence[Entry], deadline: float) -> list
 def _leverage_nats(scorer: Scorer, entry: Entry) -> float:
     """What leave-one-out errors add for constants that rest on a few rows, not on all alike."""
     data = entry.noise.data
-    values, _, basis = Tight.of(scorer.frame, entry.parts, entry.own).linearised(data)
+    values, _, basis = scorer.linearised(entry, data)
     residuals = residuals_of(data, values)
     leverages = leverages_of(basis)
     inflated = residuals * (1 - leverages.mean()) / (1 - leverages)
