@@ -9,9 +9,10 @@ import sys
 import jax
 import numpy as np
 
-from symdiff_jax.data.datasets import Dataset
-from symdiff_jax.generative.sampling import Sampler, allowed_tokens
+from symdiff_jax.formulas.infilling import allowed_tokens
+from symdiff_jax.generative.sampling import Sampler
 from symdiff_jax.generative.storage import load_model
+from symdiff_jax.synthetic.datasets import Dataset
 from symdiff_jax.training.step import validation_step
 
 COUNT = 64

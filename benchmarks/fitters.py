@@ -11,13 +11,13 @@ import jax.numpy as jnp
 import numpy as np
 from scipy import optimize
 
-from symdiff_jax.data.bivariate import BivariateSource, read_skeletons
 from symdiff_jax.evaluation.metrics import score
 from symdiff_jax.evaluation.tables import HEADINGS, markdown
-from symdiff_jax.expressions.evaluator import evaluate
-from symdiff_jax.expressions.postfix import fold
+from symdiff_jax.fitting.batch import Fit, fit_lm
 from symdiff_jax.fitting.evolution import BOUND, RECIPE, fit_scipy
-from symdiff_jax.fitting.multistart import Fit, fit_lm
+from symdiff_jax.formulas.evaluator import evaluate
+from symdiff_jax.formulas.postfix import fold
+from symdiff_jax.synthetic.bivariate import BivariateSource, read_skeletons
 
 OPERATIONS = {"+": jnp.add, "-": jnp.subtract, "*": jnp.multiply, "/": jnp.divide, "**": jnp.power}
 OPERATIONS |= {"sin": jnp.sin, "cos": jnp.cos, "exp": jnp.exp}

@@ -8,8 +8,8 @@ import time
 
 import numpy as np
 
-from symdiff_jax.data.bivariate import BivariateSource, read_skeletons
 from symdiff_jax.evaluation.tables import markdown
+from symdiff_jax.synthetic.bivariate import BivariateSource, read_skeletons
 
 TOKENS = ("sin", "cos", "exp", "log", "**", "/")
 NAMES = ("mean tokens", "mean constants", "distinct", "0 variables", "1 variable", "2 variables")

@@ -11,10 +11,11 @@ from pathlib import Path
 
 import sympy
 
+from symdiff_jax.benchmarking.methods import symdiff
 from symdiff_jax.benchmarking.running import attempt, read_records, warm_up
 from symdiff_jax.benchmarking.suites import cases
-from symdiff_jax.fitting.formula import count_nodes
-from symdiff_jax.search.options import Options
+from symdiff_jax.problems.options import Options
+from symdiff_jax.results.exports import count_nodes
 
 HOLE = sympy.Symbol("?")
 
@@ -34,13 +35,13 @@ def main(results, data):
     plain = [r for r in read_records(Path(results)) if (r["method"], r["noise"]) == ("symdiff", 0)]
     longest = [record for record in plain if record["time_limit"] == 10]
     missed = {(r["suite"], r["problem"]) for r in longest if r.get("law") is False}
-    warm_up("symdiff", Options())
+    warm_up(symdiff, Options())
     recovered = 0
     for suite in sorted({suite for suite, _ in missed}):
         for case in (c for c in cases(suite, Path(data), 0.0, 0) if (suite, c.name) in missed):
             half = count_nodes(case.truth) / 2
             template = min(templates(case.truth), key=lambda pair: abs(pair[0] - half))[1]
-            record = attempt("symdiff", case, Options(template=str(template), time_limit=10))
+            record = attempt(symdiff, case, Options(template=str(template), time_limit=10))
             recovered += record["law"]
             print(suite, case.name, template, record["law"], record.get("error", ""), flush=True)
     print(f"recovered {recovered} of {len(missed)}")

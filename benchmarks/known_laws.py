@@ -9,8 +9,8 @@ import sys
 from pathlib import Path
 
 from symdiff_jax.benchmarking.suites import cases
+from symdiff_jax.problems.options import Options
 from symdiff_jax.search.finding import find_law
-from symdiff_jax.search.options import Options
 
 BAZIN = "A/(B*exp(r*Xaxis0) + exp(-f*Xaxis0))"
 LAWS = {

@@ -13,11 +13,12 @@ import jax
 import numpy as np
 
 from symdiff_jax.config import PRESETS
-from symdiff_jax.data.datasets import Dataset
 from symdiff_jax.evaluation.solving import Solver, fit_candidates
+from symdiff_jax.formulas.infilling import allowed_tokens
 from symdiff_jax.generative.model import Model
-from symdiff_jax.generative.sampling import Sampler, allowed_tokens
+from symdiff_jax.generative.sampling import Sampler
 from symdiff_jax.generative.storage import load_model
+from symdiff_jax.synthetic.datasets import Dataset
 
 
 def main(batch=8, count=2048):

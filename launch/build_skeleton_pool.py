@@ -4,8 +4,8 @@ import collections
 import lzma
 import multiprocessing
 
-from symdiff_jax.data.bivariate import POOL_PATH, VOCABULARY
-from symdiff_jax.data.skeleton_draws import draw_skeleton
+from symdiff_jax.synthetic.bivariate import POOL_PATH, VOCABULARY
+from symdiff_jax.synthetic.skeleton_draws import draw_skeleton
 
 NUM_DRAWS = 200_000
 

@@ -1,12 +1,17 @@
 #!/usr/bin/env bash
-# Rebuilds shipped bivariate models, all three by default: launch/train_bivariate.sh [NAME...]
-# Each takes about 20 minutes on one core. Rerun it to resume.
+# Rebuilds the shipped bivariate-masked and bivariate-autoregressive, side by side and on the same
+# problems: launch/train_bivariate.sh [TRAINING FLAGS...]. Rerun it to resume.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-for name in ${@:-masked uniform autoregressive}; do
-  kind=--noise=$name
-  [[ $name == autoregressive ]] && kind=--model=$name
-  python -m symdiff_jax.train --preset=small "$kind" --workdir="${RUNS:-runs}/bivariate-$name" \
-    --export="symdiff_jax/pretrained/bivariate-$name.npz"
-done
+train() {
+  local name=bivariate-$1
+  shift
+  python -m symdiff_jax.train --preset=small --batch_size=1024 --decay_steps=8000 \
+    --epoch_steps=2000 "$@" --workdir="${RUNS:-runs}/$name" \
+    --export="${EXPORTS:-symdiff_jax/pretrained}/$name.npz"
+}
+
+train masked --noise=suffix --sampling_steps=14 "$@" &
+train autoregressive --model=autoregressive "$@"
+wait $!

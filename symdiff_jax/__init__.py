@@ -1,17 +1,6 @@
 """Symbolic regression by discrete diffusion: points in, formula out."""
 
-from typing import TYPE_CHECKING, Any
+lazy from symdiff_jax.dynamics_estimator import SymbolicDynamics
+lazy from symdiff_jax.regressor import SymbolicDiffusionRegressor
 
-if TYPE_CHECKING:
-    from symdiff_jax.regressor import SymbolicDiffusionRegressor
-
-__all__ = ["SymbolicDiffusionRegressor"]
-
-
-def __getattr__(name: str) -> Any:
-    """The estimator loads on first use, so the commands never pay for importing scikit-learn."""
-    if name in __all__:
-        from symdiff_jax import regressor
-
-        return getattr(regressor, name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__all__ = ["SymbolicDiffusionRegressor", "SymbolicDynamics"]

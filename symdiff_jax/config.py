@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from symdiff_jax.errors import InputError
+from symdiff_jax.support.errors import InputError
 
 
 def _field(default: Any, help: str, choices: tuple[str, ...] = ()) -> Any:
@@ -15,7 +15,7 @@ class Config:
     """What defines a training run. The defaults are the paper's."""
 
     model: str = _field("diffusion", "How tokens are written.", ("diffusion", "autoregressive"))
-    noise: str = _field("uniform", "The diffusion's corruption.", ("uniform", "masked"))
+    noise: str = _field("uniform", "The diffusion's corruption.", ("uniform", "masked", "suffix"))
     seed: int = _field(0, "Seeds the weights, the data and the noise.")
 
     distribution: str = _field("bivariate", "The formulas to learn.", ("bivariate", "general"))
@@ -24,7 +24,9 @@ class Config:
         500_000, "Size of a fixed set, split 90/5/5. 0 streams new problems."
     )
 
-    encoder: str = _field("tnet", "What reads the points.", ("tnet", "curves", "variables"))
+    encoder: str = _field(
+        "tnet", "What reads the points.", ("tnet", "curves", "variables", "drafts")
+    )
     encoder_width: int = _field(512, "The encoder's width, E in the paper.")
     encoder_layers: int = _field(3, "The encoder's depth. The T-Net always has three blocks.")
     width: int = _field(512, "The transformer's width.")
@@ -69,8 +71,8 @@ class Config:
                 raise InputError(f"{field.name} must be positive")
         if self.width % self.heads:
             raise InputError(f"width ({self.width}) must be a multiple of heads ({self.heads})")
-        if (self.encoder == "variables") != (self.distribution == "general"):
-            raise InputError("the general distribution and the variables encoder go together")
+        if (self.encoder in ("variables", "drafts")) != (self.distribution == "general"):
+            raise InputError("the general distribution goes with the variables or drafts encoder")
         if self.distribution == "general" and (self.data or self.encoder_width % self.heads):
             raise InputError(
                 "the general distribution takes no data, and heads must divide encoder_width"
@@ -79,6 +81,11 @@ class Config:
             raise InputError("dropout must be below 1")
         if not (self.epoch_steps or self.num_problems or self.data):
             raise InputError("streamed problems have no epochs of their own: set epoch_steps")
+
+    @property
+    def reads_drafts(self) -> bool:
+        """Whether the model can revise a fitted formula, with its residuals in view."""
+        return self.encoder == "drafts"
 
 
 _POSITIVE = (
@@ -112,13 +119,18 @@ _SMALL = Config(
 )
 _GENERAL = dataclasses.replace(
     _SMALL,
-    noise="masked",
+    noise="suffix",
     distribution="general",
-    encoder="variables",
-    encoder_width=144,
-    encoder_layers=3,
-    sampling_steps=5,
-    learning_rate=3e-3,
+    encoder="drafts",
+    encoder_width=256,
+    encoder_layers=6,
+    width=192,
+    heads=4,
+    layers=4,
+    feed_forward=384,
+    sampling_steps=16,
+    learning_rate=2e-3,
+    warmup_steps=200,
     decay_steps=12_000,
 )
 PRESETS = {"paper": Config(), "small": _SMALL, "general": _GENERAL}

@@ -1,6 +1,6 @@
 """Scores a checkpoint by the paper's Table 2, on fitted and on fresh points.
 
-python -m symdiff_jax.evaluate --checkpoint=bivariate-masked --compare=bivariate-autoregressive
+symdiff evaluate --checkpoint=bivariate-masked --compare=bivariate-autoregressive
 """
 
 import json
@@ -8,9 +8,14 @@ import sys
 
 from absl.flags import FlagValues
 
-from symdiff_jax.cli import Command, note
-from symdiff_jax.files import check_output, text_output
 from symdiff_jax.pretrained import find_checkpoint
+from symdiff_jax.support.cli import Command, note
+from symdiff_jax.support.files import check_text_output, text_output
+lazy from symdiff_jax.evaluation.exam import Exam
+lazy from symdiff_jax.evaluation.solving import Solver
+lazy from symdiff_jax.evaluation.tables import table_2
+lazy from symdiff_jax.generative.sampling import Sampler
+lazy from symdiff_jax.generative.storage import load_model
 
 COMMAND = Command(__doc__)
 COMMAND.flag(
@@ -58,13 +63,7 @@ def main(flags: FlagValues) -> None:
     names = [flags.checkpoint, *filter(None, [flags.compare])]
     paths = [find_checkpoint(name) for name in names if name != "prior"]
     if flags.output:
-        check_output(flags.output, [flags.data, *paths])
-
-    from symdiff_jax.evaluation.exam import Exam
-    from symdiff_jax.evaluation.solving import Solver
-    from symdiff_jax.evaluation.tables import table_2
-    from symdiff_jax.generative.sampling import Sampler
-    from symdiff_jax.generative.storage import load_model
+        check_text_output(flags.output, [flags.data, *paths])
 
     models = [None if name == "prior" else load_model(name) for name in names]
     exam = Exam.for_model(

@@ -1,15 +1,20 @@
 """Writes random problems as SymbolicGPT's JSON Lines.
 
-python -m symdiff_jax.generate --num_problems=1000 --output=problems.jsonl
+symdiff generate --num_problems=1000 --output=problems.jsonl
 """
 
 import sys
 
 from absl.flags import FlagValues
+lazy import numpy as np
 
-from symdiff_jax.cli import Command
 from symdiff_jax.config import PRESETS
-from symdiff_jax.files import check_output, text_output
+from symdiff_jax.support.cli import Command
+from symdiff_jax.support.files import check_text_output, text_output
+lazy from symdiff_jax.synthetic.bivariate import BivariateSource, read_skeletons
+lazy from symdiff_jax.synthetic.general import GeneralSource
+lazy from symdiff_jax.synthetic.problems import Source
+lazy from symdiff_jax.synthetic.symbolicgpt import format_records
 
 COMMAND = Command(__doc__)
 COMMAND.flag("preset", "paper", "Whose distribution to draw from.", choices=list(PRESETS))
@@ -26,14 +31,7 @@ _BATCH = 256
 
 def main(flags: FlagValues) -> None:
     if flags.output:
-        check_output(flags.output, [flags.skeletons])
-
-    import numpy as np
-
-    from symdiff_jax.data.bivariate import BivariateSource, read_skeletons
-    from symdiff_jax.data.general import GeneralSource
-    from symdiff_jax.data.problems import Source
-    from symdiff_jax.data.symbolicgpt import format_records
+        check_text_output(flags.output, [flags.skeletons])
 
     source: Source = BivariateSource.from_pool(flags.seed)
     count = 1000

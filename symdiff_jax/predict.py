@@ -1,53 +1,61 @@
-"""Applies a saved model to a table, matching columns by name. Prints CSV, a line for each row.
+"""Applies a saved model to a table, and prints CSV with a line for each row.
 
-python -m symdiff_jax.predict model.json new.csv --interval=0.95 --output=predictions.csv
+symdiff predict model.json new.csv --interval=0.95 --output=predictions.csv
 """
 
 import sys
 
 from absl.flags import FlagValues
+lazy import numpy as np
 
-from symdiff_jax.cli import Command, note
-from symdiff_jax.errors import InputError
-from symdiff_jax.files import check_output, text_output
+from symdiff_jax.support.cli import Command, note
+from symdiff_jax.support.errors import InputError, listed
+from symdiff_jax.tables.options import Reading
+lazy from symdiff_jax.results.saving import load_results
+lazy from symdiff_jax.tables.matching import points_for
+lazy from symdiff_jax.tables.table import read_table
+lazy from symdiff_jax.tables.writing import check_predictions_path, write_predictions
 
 COMMAND = Command(__doc__, "MODEL", "TABLE")
 COMMAND.flag(
-    "interval",
-    None,
-    "Add the bounds of a prediction interval of this level, such as 0.95.",
-    kind=float,
+    "interval", None, "Add the bounds of an interval of this level, such as 0.95.", kind=float
 )
-COMMAND.flag("output", "", "Write to this file instead.")
+COMMAND.flag("sigma", "", "A column of the new rows' errors, for that interval.")
+COMMAND.flag("output", "", "Write to this .csv, .tsv, .xlsx or .parquet file instead.")
+Reading.add_flags(COMMAND)
 
 
 def main(flags: FlagValues, model: str, path: str) -> None:
     if flags.interval is not None and not 0 < flags.interval < 1:
         raise InputError("--interval must lie between 0 and 1, as 0.95 does")
+    if flags.sigma and not flags.interval:
+        raise InputError("--sigma is for intervals, so it needs --interval")
     if flags.output:
-        check_output(flags.output, [model, path])
+        check_predictions_path(flags.output, [model, path])
 
-    import numpy as np
-
-    from symdiff_jax.fitting.result import Result
-    from symdiff_jax.tables.table import listed, read_table
-
-    formula, table = Result.load(model).formula(), read_table(path)
-    x = table.values([table.find(name) for name in formula.columns]).T
-    columns = {"prediction": formula.predict(x)}
-    if flags.interval:
-        columns["lower"], columns["upper"] = formula.interval(x, flags.interval)
-    if len(skipped := np.setdiff1d(np.arange(table.lines[0], table.lines[-1]), table.lines)):
+    results, table = load_results(model), read_table(path, Reading.from_flags(flags))
+    columns, undefined = dict[str, np.ndarray](), np.zeros(len(table.lines), bool)
+    for result in results:
+        points = points_for(result, table, flags.sigma)
+        found = {"prediction": result.predict(points)}
+        if flags.interval:
+            found["lower"], found["upper"] = result.interval(points, flags.interval)
+        suffix = f" of {result.target}" * (len(results) > 1)
+        columns |= {name + suffix: values for name, values in found.items()}
+        undefined |= np.isnan(found["prediction"])
+    for remark in table.remarks:
+        note(remark)
+    inputs = [*dict.fromkeys([*result.formula().columns for result in results])]
+    note(f"read {len(table.lines):,} rows, with the inputs {listed(inputs) or 'unused'}")
+    skipped = np.setdiff1d(np.arange(table.lines[0], table.lines[-1]), table.lines)
+    if len(skipped) and not flags.where:
         note(f"skipped lines that are blank or hold a note: {listed(skipped.tolist())}")
-    if len(lines := table.lines[np.isnan(columns["prediction"])]):
+    if undefined.any():
         note(
             "the prediction is nan where an input is missing or outside the formula's domain: "
-            f"lines {listed(lines.tolist())}"
+            f"lines {listed(table.lines[undefined].tolist())}"
         )
-    with text_output(flags.output) as file:
-        file.write(",".join(columns) + "\n")
-        texts = (map(repr, column.tolist()) for column in columns.values())
-        file.writelines(",".join(row) + "\n" for row in zip(*texts, strict=True))
+    write_predictions(columns, flags.output)
 
 
 if __name__ == "__main__":

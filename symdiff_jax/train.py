@@ -1,6 +1,6 @@
 """Trains a model. The same command resumes it.
 
-  python -m symdiff_jax.train --preset=small --noise=masked --workdir=runs/masked
+  symdiff train --preset=small --noise=masked --workdir=runs/masked
 
 Every hyperparameter is a flag too: see --helpfull.
 """
@@ -12,16 +12,23 @@ from pathlib import Path
 
 from absl.flags import FlagValues
 
-from symdiff_jax.cli import Command
 from symdiff_jax.config import PRESETS, Config
-from symdiff_jax.errors import InputError
-from symdiff_jax.files import check_output
+from symdiff_jax.support.cli import Command
+from symdiff_jax.support.errors import InputError
+from symdiff_jax.support.files import WEIGHTS, check_output
+lazy from symdiff_jax.generative.storage import export_model, load_model
+lazy from symdiff_jax.training.devices import is_leader, join_hosts
+lazy from symdiff_jax.training.loop import train
 
 COMMAND = Command(__doc__)
 COMMAND.flag("preset", "small", "The values of all the hyperparameters.", choices=list(PRESETS))
 COMMAND.flag("workdir", "", "Where checkpoints and logs go. Required.")
 COMMAND.flag("max_steps", None, "Stop at this step of the run.", kind=int, least=1)
 COMMAND.flag("max_minutes", None, "Stop after this much time.", kind=float, least=0)
+COMMAND.flag("anneal", False, "Lower the learning rate to 0 as --max_minutes run out.")
+COMMAND.flag(
+    "replay", 0, "Dispatches kept to train on while no new one is ready.", least=0, rare=True
+)
 COMMAND.flag("init_from", "", "A checkpoint whose weights start a new run.")
 COMMAND.flag("export", "", "Afterwards, write the best weights to this one small file.")
 COMMAND.flag(
@@ -55,11 +62,7 @@ def main(flags: FlagValues) -> None:
     changes = {name: value for name, value in given.items() if value is not None}
     config = dataclasses.replace(PRESETS[flags.preset], **changes)
     if flags.export and Path(flags.export).resolve().parent != Path(flags.workdir).resolve():
-        check_output(flags.export, [config.data, flags.init_from])
-
-    from symdiff_jax.generative.storage import export_model, load_model
-    from symdiff_jax.training.devices import is_leader, join_hosts
-    from symdiff_jax.training.loop import train
+        check_output(flags.export, WEIGHTS, [config.data, flags.init_from])
 
     if flags.coordinator:
         join_hosts(flags.coordinator, flags.num_hosts, flags.host)
@@ -72,6 +75,8 @@ def main(flags: FlagValues) -> None:
         init_from=flags.init_from,
         steps_per_dispatch=flags.steps_per_dispatch,
         workers=flags.workers,
+        anneal=flags.anneal,
+        replay=flags.replay,
     )
     print(f"step {progress.step}, best validation loss {progress.best_saved_loss:.4f}")
     if flags.export and is_leader():

@@ -1,11 +1,19 @@
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
 
+import jax
+import numpy as np
 import pytest
 
+from symdiff_jax.benchmarking.throughput import product_flops
+from symdiff_jax.networks.layers import dense
+from symdiff_jax.training.devices import bind_address
+
 RESULTS = {"check": "throughput.jsonl", "general": "general.npz", "paper": "table-2.md"}
+RESULTS["bivariate"] = "bivariate-masked.npz"
 
 
 def run(*line, folder=None, **environment):
@@ -41,3 +49,26 @@ def test_slurm_scripts_pass_on_their_place_in_the_job(root, tmp_path):
     )
     job |= {"SLURM_ARRAY_TASK_ID": "2", "SLURM_ARRAY_TASK_COUNT": "8"}
     assert "--shard=2/8" in run("bash", root / "launch/benchmark.slurm", tmp_path, **job)
+
+
+@pytest.mark.parametrize(
+    ("name", "address", "bound"),
+    [
+        ("n1", "127.0.1.1", "[::]"),
+        ("n1", "10.0.0.1", "n1"),
+        ("localhost", "127.0.0.1", "localhost"),
+        ("127.0.0.1", "127.0.0.1", "127.0.0.1"),
+    ],
+)
+def test_the_coordinator_listens_where_other_hosts_can_reach_it(name, address, bound, monkeypatch):
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_: [(0, 0, 0, "", (address, 7))])
+    assert bind_address(f"{name}:7") == f"{bound}:7"
+
+
+def test_float32_products_ask_for_full_precision_and_their_arithmetic_is_counted():
+    layer, x = dense(5, "float32"), np.ones((7, 3), np.float32)
+    loss = jax.jit(jax.grad(lambda weights, x: layer.apply(weights, x).sum(), argnums=(0, 1)))
+    traced = loss.trace(layer.init(jax.random.key(0), x), x)
+    products = [line for line in traced.lower().as_text().splitlines() if "dot_general" in line]
+    assert products and all("HIGHEST" in line for line in products)
+    assert product_flops(traced.jaxpr) == 3 * 2 * 7 * 3 * 5

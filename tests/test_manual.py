@@ -17,9 +17,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
-    return "\n".join(
-        re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
-    )
+    return "\n".join(re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S))
 
 
 @pytest.mark.slow
@@ -37,7 +35,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
@@ -58,11 +56,11 @@ def test_notebooks_run(path, tmp_path):
 @pytest.mark.slow
 def test_one_new_row_adds_an_operator_to_the_search(tmp_path):
     """Follows docs/architecture.md on a copy of the package."""
-    row = re.search(r"Operator\(.*\),", (ROOT / "docs" / "architecture.md").read_text("utf-8"))[0]
+    row = re.search(r"Operator\(.*\),", (ROOT / "docs" / "architecture.md").read_text())[0]
     package = shutil.copytree(ROOT / "symdiff_jax", tmp_path / "symdiff_jax")
-    source = package / "expressions" / "operators.py"
+    source = package / "formulas" / "operators.py"
     source.write_text(source.read_text().replace("OPERATORS = (", f"OPERATORS = ({row}", 1))
-    table = "".join(f"{k / 20},{3 * math.erf(k / 20)!r}\n" for k in range(1, 50))
+    table = "".join(f"{k / 20},{3 * math.asinh(k / 5)!r}\n" for k in range(1, 50))
     line = [sys.executable, "-m", "symdiff_jax.fit", "-", "--checkpoint=prior", "--json"]
     environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
     done = subprocess.run(
@@ -70,4 +68,6 @@ def test_one_new_row_adds_an_operator_to_the_search(tmp_path):
     )
     assert done.returncode == 0, done.stderr
     found = sympy.sympify(json.loads(done.stdout)["formula"])
-    assert found.has(sympy.erf) and float(found.subs("x1", 4)) == pytest.approx(3 * math.erf(4))
+    assert found.has(sympy.asinh) and float(found.subs("x1", 4)) == pytest.approx(
+        3 * math.asinh(16)
+    )

@@ -6,6 +6,7 @@ import sys
 import warnings
 
 import jax
+import mpmath
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,8 +19,9 @@ from sklearn.preprocessing import MaxAbsScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from symdiff_jax import SymbolicDiffusionRegressor
-from symdiff_jax.data.general import GeneralSource
-from symdiff_jax.errors import InputError
+from symdiff_jax.results.result import Points
+from symdiff_jax.support.errors import InputError
+from symdiff_jax.synthetic.general import GeneralSource
 
 NAMES = ["N", "E", "lambda", "mass (kg)", "I", "x2", "$\\frac{_%<b>", "it's", "pi", "sin"]
 
@@ -55,11 +57,14 @@ def test_printed_formulas_equal_predict_and_their_reported_error(seed):
         symbols = [sympy.Symbol(name) for name in X.columns]
         predicted = model.predict(X, index)
         plain = {symbol: sympy.Dummy() for symbol in symbols}
-        values = sympy.lambdify(
-            list(plain.values()), sympy.sympify(row["formula"]).xreplace(plain)
-        )(*x)
+        function = list(plain.values()), sympy.sympify(row["formula"]).xreplace(plain)
+        values = sympy.lambdify(*function)(*x) * np.ones(len(y))
+        if (overflows := ~np.isfinite(values)).any():  # SymPy's own numbers do not.
+            precise = sympy.lambdify(*function, "mpmath")
+            values[overflows] = [precise(*map(mpmath.mpf, row)) for row in x.T[overflows]]
         np.testing.assert_allclose(values, predicted, rtol=1e-9, atol=1e-12 * np.abs(y).max())
-        assert row["rss"] == pytest.approx(np.sum((predicted - y) ** 2))
+        kept = np.delete(predicted - y, model.result_.outliers)
+        assert row["rss"] == pytest.approx(kept @ kept)
 
 
 def test_exports_agree_with_predict(fitted):
@@ -114,8 +119,8 @@ def test_a_tampered_file_is_refused_or_still_works(fitted, tmp_path_factory, dat
     except InputError as error:
         assert "damaged" in str(error) or "newer" in str(error)
     else:
-        x = np.ones((len(loaded.result_.formula().columns), 2))
-        assert np.shape(loaded.result_.formula().interval(x)) == (2, 2)
+        points = Points(np.ones((3, len(loaded.result_.features))))
+        assert loaded.result_.interval(points).shape == (2, 3)
 
 
 def test_outside_the_domain_predict_gives_nan_and_says_so(fitted):
@@ -140,6 +145,13 @@ def test_outliers_are_counted_among_all_the_rows_given(rng):
     with pytest.warns(match="gross errors"):
         model = SymbolicDiffusionRegressor(max_candidates=300).fit(x, y, np.arange(100) >= 10)
     assert model.result_.outliers == (70,)
+
+
+def test_a_refit_that_fails_leaves_the_model_as_it_was(fitted):
+    model, X, y = copy.deepcopy(fitted)
+    with pytest.raises(InputError):
+        model.set_params(template="a*(").fit(X[X.columns[::-1]], y)
+    np.testing.assert_array_equal(model.predict(X), fitted[0].predict(X))
 
 
 def test_fitting_warns_of_nothing(fitted):

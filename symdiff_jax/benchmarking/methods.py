@@ -1,71 +1,82 @@
 """The methods under test. Each returns its one chosen formula, and the seconds that `fit` took."""
 
+import copy
+import json
 import math
+import subprocess
 import time
-from typing import Any
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
 
 from symdiff_jax.benchmarking.suites import Case
-from symdiff_jax.compiled import NUM_CORES
-from symdiff_jax.errors import InputError
-from symdiff_jax.search.finding import Progress, find_law
-from symdiff_jax.search.options import Options
+from symdiff_jax.problems.options import Options
+from symdiff_jax.results.result import Result
+from symdiff_jax.search.finding import find_law
+from symdiff_jax.search.progress import Progress
+from symdiff_jax.support.compiled import NUM_CORES
+from symdiff_jax.support.errors import InputError
 
-Answer = tuple[Any, dict[str, float]]
+type Method = Callable[[Case, Options], Answer]
+
+
+class Answer(NamedTuple):
+    expression: Any
+    costs: dict[str, Any]
+    result: Result | None = None
 
 
 def symdiff(case: Case, options: Options) -> Answer:
     """Also says when the search last improved, which is when it found what it returned."""
-    found, least, started = dict[str, float](), math.inf, time.perf_counter()
+    found, least, started = dict[str, Any](), math.inf, time.perf_counter()
 
     def watch(progress: Progress) -> None:
         nonlocal least
         if progress.best and progress.best.nats < least - 2:
             least = progress.best.nats
             found.update(
+                lineage=progress.best.lineage,
                 found_at_candidates=progress.candidates,
                 found_at_seconds=time.perf_counter() - started,
             )
 
-    result = find_law(case.x, case.y, case.features, "target", options, on_progress=watch)
-    seconds = time.perf_counter() - started
-    return result.formula().sympy(), {"seconds": seconds, "candidates": result.candidates, **found}
+    table, options = (case.x, case.y, case.features, "target"), copy.replace(options, **case.told)
+    result = find_law(*table, options, on_progress=watch, design=case.design)
+    found |= {"seconds": time.perf_counter() - started, "candidates": result.candidates}
+    return Answer(result.formula().sympy(), found | {"named": result.formula().law}, result)
 
 
-def operon(case: Case, options: Options) -> Answer:
-    """It computes in float32, so every column is first divided by its median magnitude."""
-    try:
-        from pyoperon.sklearn import SymbolicRegressor
-    except ImportError as error:
-        raise InputError("Operon needs the extra: pip install 'symdiff_jax[operon]'") from error
-    x_sizes, y_size = (
-        np.where((size := np.median(np.abs(a), axis=0)) > 0, size, 1.0) for a in (case.x, case.y)
-    )
-    model = SymbolicRegressor(
-        allowed_symbols="add,sub,mul,div,constant,variable,square,sqrt,exp,log,sin,cos,pow",
-        objectives=["r2", "length"],
-        optimizer_iterations=5,
-        max_length=30,
-        population_size=500,
-        epsilon=1e-9,
-        model_selection_criterion="bayesian_information_criterion",
-        generations=10**7,
-        max_evaluations=10**12,
-        max_time=math.ceil(options.time_limit or 10),
-        n_threads=NUM_CORES,
-        random_state=options.seed + 1,
-    )
-    started = time.perf_counter()
-    model.fit(np.asfortranarray(case.x / x_sizes), case.y / y_size)
-    seconds = time.perf_counter() - started
+def peer(name: str, python: str, case: Case, options: Options) -> Answer:
+    """One of `peers.py`. Operon computes in float32, so columns are scaled to order one."""
+    features, x = with_group_columns(case)
+    y = case.y if case.design.trials is None else case.y / case.design.trials
+    x_sizes, y_size = (np.where((s := np.median(np.abs(a), axis=0)) > 0, s, 1.0) for a in (x, y))
     scaled = {
-        f"v{k}": sympy.Symbol(name) / size
-        for k, (name, size) in enumerate(zip(case.features, x_sizes, strict=True))
+        f"x{k}": sympy.Symbol(feature) / size
+        for k, (feature, size) in enumerate(zip(features, x_sizes, strict=True))
     }
-    text = model.get_model_string(model.model_, 16, list(scaled))
-    return sympy.sympify(text, locals=scaled) * float(y_size), {"seconds": seconds}
+    problem = {
+        "x": (x / x_sizes).tolist(),
+        "y": (y / y_size).tolist(),
+        "seconds": math.ceil(options.time_limit or (1 if options.max_candidates else 10)),
+        "threads": NUM_CORES,
+        "seed": options.seed + 1,
+    }
+    line = [python, "-I", str(Path(__file__).with_name("peers.py")), name]
+    done = subprocess.run(line, input=json.dumps(problem), capture_output=True, text=True)
+    if done.returncode:
+        raise InputError(f"{python} cannot run {name}: {done.stderr[-200:]}")
+    answer = json.loads(done.stdout.splitlines()[-1])
+    formula = sympy.sympify(answer["formula"], locals=scaled) * float(y_size)
+    return Answer(formula, {"seconds": answer["seconds"]})
 
 
-METHODS = {"symdiff": symdiff, "operon": operon}
+def with_group_columns(case: Case, tested: bool = False) -> tuple[list[str], np.ndarray]:
+    """For a method that knows no groups: the inputs, and a column that marks each group."""
+    x, design = (case.test_x, case.test_design) if tested else (case.x, case.design)
+    labels = [] if case.design.labels is None else np.unique(case.design.labels).tolist()[1:]
+    marks = [design.labels == label for label in labels]
+    return [*case.features, *(f"is {label}" for label in labels)], np.column_stack([x, *marks])

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from symdiff_jax.problems.options import Options
 from symdiff_jax.search.finding import find_law
-from symdiff_jax.search.options import Options
 
 _MOST_DIGITS = 11.0
 
@@ -45,12 +45,12 @@ def run_nist(folder: Path, seed: int) -> Iterator[dict[str, Any]]:
         template, features, x, y, constants, rss = read_reference(path)
         for start in (1, 2, None):
             first = start and {name: row[start - 1] for name, row in constants.items()}
-            options = Options(template=template, start=first or None, seed=seed)
+            options = Options(template=template, start=first or None, seed=seed, noise="absolute")
             formula = find_law(x, y, features, options=options).formula()
             found = np.array([constant[1:] for constant in formula.constants])
-            digits = _digits(found, np.array([constants[name][2:] for name in formula.names])).min(
-                axis=0
-            )
+            digits = _digits(
+                found, np.array([constants[c.name][2:] for c in formula.constants])
+            ).min(axis=0)
             reached = formula.rss <= rss * (1 + 1e-6) + 1e-26 * (y @ y)
             yield {
                 "problem": path.stem,

@@ -6,16 +6,17 @@ import numpy as np
 import sympy
 
 from symdiff_jax.benchmarking.suites import Case, values_of
-from symdiff_jax.expressions.evaluator import evaluate
-from symdiff_jax.expressions.postfix import VARIABLES, Skeleton
-from symdiff_jax.expressions.template import FUNCTIONS
-from symdiff_jax.fitting.formula import count_nodes
-from symdiff_jax.fitting.levenberg import FIXED
-from symdiff_jax.fitting.likelihood import Data
-from symdiff_jax.fitting.multistart import fit_from
-from symdiff_jax.fitting.quality import r_squared
+from symdiff_jax.fitting.batch import fit_from
+from symdiff_jax.formulas.evaluator import evaluate
+from symdiff_jax.formulas.postfix import VARIABLES, Skeleton
+from symdiff_jax.formulas.predictor import FIXED
+from symdiff_jax.formulas.template import FUNCTIONS
+from symdiff_jax.results.exports import count_nodes
+from symdiff_jax.statistics.noise import LOGNORMAL, Data, Noise
+from symdiff_jax.statistics.quality import r_squared
 
 _FIT, _LAW, _LAW_MEDIAN = 1.19e-7, 1e-12, 1e-7
+_JOINTS = {sympy.Add: "+", sympy.Mul: "*", sympy.Pow: "**", sympy.Min: "min", sympy.Max: "max"}
 
 
 def judge(expression: Any, case: Case) -> dict[str, Any]:
@@ -36,7 +37,7 @@ def _refits(expression: Any, case: Case, fits: bool) -> bool:
     assert case.clean is not None
     try:
         skeleton, numbers, free = _postfix(expression, case.features)
-    except (KeyError, TypeError):  # Imaginary parts, infinities and the like.
+    except KeyError, TypeError:  # Imaginary parts, infinities and the like.
         return False
     start = np.array(numbers)
     owners = np.where(free, np.arange(len(free)), FIXED).astype(np.int64)
@@ -44,7 +45,7 @@ def _refits(expression: Any, case: Case, fits: bool) -> bool:
     sizes = np.abs(case.clean[case.clean != 0])
     versions = (
         data._replace(weights=data.weights / sizes.max()),
-        data._replace(knee=float(np.quantile(sizes, 0.1))),
+        data._replace(noise=Noise(LOGNORMAL, float(np.quantile(sizes, 0.1)))),
     )
     for constants in (
         start,
@@ -74,8 +75,8 @@ def _postfix(expression: Any, features: list[str]) -> tuple[Skeleton, list[float
         elif node.is_Symbol:
             tokens.append(VARIABLES[features.index(node.name)])
         else:
-            joint = {sympy.Add: "+", sympy.Mul: "*", sympy.Pow: "**"}.get(node.func)
-            for place, argument in enumerate(node.args):
+            joint = _JOINTS.get(node.func)
+            for place, argument in enumerate(node.args if joint else node.args[:1]):
                 write(argument, exponent=joint == "**" and place == 1)
                 tokens.extend(
                     [joint] * bool(place) if joint else map(str, FUNCTIONS[node.func.__name__])

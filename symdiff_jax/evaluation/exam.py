@@ -9,15 +9,15 @@ import numpy as np
 import tqdm
 
 from symdiff_jax.config import PRESETS
-from symdiff_jax.data.datasets import Dataset
-from symdiff_jax.data.problems import Problems, Source
-from symdiff_jax.data.symbolicgpt import read_records
 from symdiff_jax.evaluation.metrics import METRICS, score
 from symdiff_jax.evaluation.solving import Solution, Solver
-from symdiff_jax.expressions.evaluator import evaluate
-from symdiff_jax.expressions.infix import to_infix
-from symdiff_jax.expressions.postfix import MAX_VARIABLES, VARIABLES, Skeleton
+from symdiff_jax.formulas.evaluator import evaluate
+from symdiff_jax.formulas.infix import to_infix
+from symdiff_jax.formulas.postfix import MODEL_VARIABLES, VARIABLES, Skeleton
 from symdiff_jax.generative.model import Model
+from symdiff_jax.synthetic.datasets import Dataset
+from symdiff_jax.synthetic.problems import Problems, Source
+from symdiff_jax.synthetic.symbolicgpt import read_records
 
 _DEFAULT_PROBLEMS = 1000
 
@@ -60,7 +60,7 @@ class Exam:
     @classmethod
     def for_model(
         cls, model: Model | None, data: str = "", count: int | None = None, seed: int = 0
-    ) -> "Exam":
+    ) -> Exam:
         """A file's records or, with no file, the test split of the model's own data."""
         config = model.config if model else PRESETS["small"]
         if not data:
@@ -69,7 +69,7 @@ class Exam:
             equations = [()] * count if config.data else None
             return cls(dataset.source, count, equations, dataset.training_skeletons(), (), seed)
         records = read_records(
-            data, count, 2 if config.distribution == "bivariate" else MAX_VARIABLES
+            data, count, 2 if config.distribution == "bivariate" else MODEL_VARIABLES
         )
         records.report()
         known = None if config.data else Dataset.from_config(config).training_skeletons()

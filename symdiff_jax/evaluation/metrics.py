@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from symdiff_jax.fitting.quality import r_squared
+from symdiff_jax.statistics.quality import r_squared
 
 TOLERANCES = (0.1, 0.01, 0.001)
 METRICS = ("r2", *(f"acc_{tolerance}" for tolerance in TOLERANCES), "valid")

@@ -10,16 +10,17 @@ from typing import NamedTuple
 import joblib
 import numpy as np
 
-from symdiff_jax.compiled import NUM_CORES, thread_map
-from symdiff_jax.data.bivariate import BivariateSource
-from symdiff_jax.data.problems import Problems, Source, problem_seeds
-from symdiff_jax.expressions.evaluator import evaluate
-from symdiff_jax.expressions.infilling import draw_hole
-from symdiff_jax.expressions.postfix import VARIABLES, Skeleton, is_valid
-from symdiff_jax.fitting.multistart import Fit, fit_lm
+from symdiff_jax.fitting.batch import Fit, fit_lm
+from symdiff_jax.formulas.evaluator import evaluate
+from symdiff_jax.formulas.infilling import allowed_tokens, draw_hole
+from symdiff_jax.formulas.postfix import VARIABLES, Skeleton, is_valid
 from symdiff_jax.generative.process import Diffusion
-from symdiff_jax.generative.sampling import Sampler, allowed_tokens
+from symdiff_jax.generative.sampling import Sampler, select
 from symdiff_jax.networks.network import Context
+from symdiff_jax.support.compiled import NUM_CORES, thread_map
+from symdiff_jax.synthetic.bivariate import BivariateSource
+from symdiff_jax.synthetic.problems import Problems, Source, problem_seeds
+lazy from symdiff_jax.fitting.evolution import fit_scipy
 
 _PROBLEMS_PER_BATCH = 256
 _SAMPLES_PER_BATCH = 16_384
@@ -126,7 +127,7 @@ class Solver:
             for k, skeleton, row in zip(rows, held, seeds.tolist(), strict=True)
         ]
         sampler = self.sampler.thorough()
-        context = context._replace(blocks=context.blocks[rows])
+        context = select(context, rows)
         drawn = sampler.sample(context, seeds, np.array(allowed), len(indices) * later.size)
         new = [[s for s in row if s not in samples[k]] for k, row in zip(rows, drawn, strict=True)]
         solutions = fit_candidates(problems.take(np.array(rows)), new, self.fitter, self.seed)
@@ -163,8 +164,6 @@ def fit_candidates(
     tasks = [(row, *problems.points(k), seed) for k, row in enumerate(candidates)]
     if fitter == "lm":
         return thread_map(lambda task: _best_of(fit_lm, *task), tasks, workers)
-    from symdiff_jax.fitting.evolution import fit_scipy  # SciPy's optimisers are slow to import.
-
     # SciPy holds the GIL, so it needs processes.
     return joblib.Parallel(workers)(joblib.delayed(_best_of)(fit_scipy, *task) for task in tasks)
 

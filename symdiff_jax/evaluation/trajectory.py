@@ -11,20 +11,29 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from symdiff_jax.data.problems import Problems
-from symdiff_jax.data.units import typical_sizes
-from symdiff_jax.errors import InputError
-from symdiff_jax.expressions.evaluator import evaluate
-from symdiff_jax.expressions.infix import to_infix
-from symdiff_jax.expressions.postfix import HOLE, VARIABLES, Skeleton, Vocabulary, is_valid
-from symdiff_jax.files import PathLike
-from symdiff_jax.fitting.multistart import fit_lm
-from symdiff_jax.fitting.quality import r_squared
+from symdiff_jax.fitting.batch import fit_lm
+from symdiff_jax.formulas.evaluator import evaluate
+from symdiff_jax.formulas.infilling import allowed_tokens
+from symdiff_jax.formulas.infix import to_infix
+from symdiff_jax.formulas.postfix import (
+    HOLE,
+    MODEL_VARIABLES,
+    VARIABLES,
+    Skeleton,
+    Vocabulary,
+    is_valid,
+)
+from symdiff_jax.formulas.roles import COEFFICIENT, roles
+from symdiff_jax.formulas.scaling import typical_sizes
 from symdiff_jax.generative.grammar import Grammar
 from symdiff_jax.generative.model import Model
 from symdiff_jax.generative.process import Diffusion
-from symdiff_jax.generative.sampling import Sampler, allowed_tokens
+from symdiff_jax.generative.sampling import Sampler
 from symdiff_jax.generative.storage import load_model
+from symdiff_jax.statistics.quality import r_squared
+from symdiff_jax.support.errors import InputError
+from symdiff_jax.support.files import PathLike
+from symdiff_jax.synthetic.problems import Draft, Problems
 
 
 class Guess(NamedTuple):
@@ -121,7 +130,9 @@ class Trajectory(Sequences):
 
     def _fit(self, skeleton: Skeleton) -> Guess:
         constants = fit_lm(skeleton, self.x, self.y).constants
-        names = VARIABLES[: len(self.x)]
+        halves, names = np.rint(2 * constants) / 2 + 0.0, VARIABLES[: len(self.x)]
+        is_exponent = roles(skeleton, len(self.x)) != COEFFICIENT
+        constants = np.where(is_exponent & (abs(constants - halves) < 1e-7), halves, constants)
         text = to_infix(skeleton, constants.tolist(), names, lambda _, value: f"{value:.3g}")
         return Guess(
             skeleton, constants, text, r_squared(self.y, evaluate(skeleton, constants, self.x))
@@ -137,6 +148,7 @@ def denoise(
     temperature: float = 1.0,
     grammar: bool = True,
     seed: int = 0,
+    draft: str | Sequence[str] = (),
 ) -> Trajectory:
     """Samples one formula for some points, and keeps every step.
 
@@ -149,16 +161,23 @@ def denoise(
         temperature: 0 takes the likeliest tokens.
         grammar: Whether the sample must be valid postfix.
         seed: Fixes the sample.
+        draft: For `general`, postfix tokens to revise. It reads their best fit and its residuals.
     """
     model = checkpoint if isinstance(checkpoint, Model) else load_model(checkpoint)
     x, y = Problems.single(np.reshape(X, (len(y), -1)).T, y).points(0)
     general = model.config.distribution == "general"
     pattern = _tokens(model, hold, HOLE)
-    if len(x) > (most := len(VARIABLES) if general else 2):
+    if len(x) > (most := MODEL_VARIABLES if general else 2):
         raise InputError(f"this model reads at most {most} inputs, as the columns of X")
     seen = (x / typical_sizes(x)[:, None], y / typical_sizes(y)) if general else (x, y)
+    problems = Problems.single(*seen)
+    if skeleton := _tokens(model, draft):
+        if not (model.config.reads_drafts and is_valid(skeleton, len(x))):
+            raise InputError("a draft must be valid postfix, for a model such as general")
+        fitted = Draft(skeleton, fit_lm(skeleton, *seen).constants)
+        problems = dataclasses.replace(problems, drafts=[fitted])
     trace = model.sample(
-        Sampler(model).encode(Problems.single(*seen)),
+        Sampler(model).encode(problems),
         np.array([seed], np.uint32),
         np.array([temperature], np.float32),
         allowed_tokens(model.vocabulary, pattern, VARIABLES[len(x) :])[None],

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import optimize
 
-from symdiff_jax.expressions.evaluator import count_constants, evaluate, evaluate_with_jacobian
-from symdiff_jax.expressions.postfix import Skeleton
-from symdiff_jax.fitting.multistart import Fit, opcodes_of
+from symdiff_jax.fitting.batch import Fit
+from symdiff_jax.formulas.evaluator import count_constants, evaluate, evaluate_with_jacobian
+from symdiff_jax.formulas.postfix import Skeleton, to_opcodes
 
 BOUND = 10.0
 RECIPE = {"popsize": 15, "maxiter": 100, "polish": False}
@@ -43,7 +43,7 @@ def fit_scipy(skeleton: Skeleton, x: np.ndarray, y: np.ndarray, seed: int = 0) -
     with np.errstate(all="ignore"):
         if not bounds:
             return Fit(np.empty(0), float(losses(np.empty(0))))
-        rng = np.random.default_rng([seed, *opcodes_of(skeleton).tolist()])
+        rng = np.random.default_rng([seed, *to_opcodes([skeleton])[0].tolist()])
         rough = optimize.differential_evolution(
             losses,
             bounds,

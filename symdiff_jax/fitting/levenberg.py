@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symdiff_jax.compiled import helper, hot
-from symdiff_jax.expressions.evaluator import Program, backward, forward, load_columns
-from symdiff_jax.expressions.postfix import OPCODES
-from symdiff_jax.fitting.likelihood import Data, warp, warp_slope
-from symdiff_jax.linalg import back_substitute, dot, factorise, fill_gram, project
+from symdiff_jax.formulas.evaluator import Program, backward, forward, load_columns
+from symdiff_jax.formulas.postfix import OPCODES
+from symdiff_jax.formulas.predictor import FIXED
+from symdiff_jax.statistics.noise import ABSOLUTE, Data, Target, fill_target, weigh
+from symdiff_jax.support.compiled import helper, hot
+from symdiff_jax.support.linalg import back_substitute, dot, factorise, fill_gram, project
 
-FIXED = -1
 FIRST_DAMPING = 1e-2
 _PLUS, _MINUS, _TIMES, _OVER = (OPCODES[token] for token in "+-*/")
 _RETREATS = (0.97, 0.8, 0.4, 0.2, 0.1)
@@ -38,16 +38,14 @@ class Workspace(NamedTuple):
 
     program: Program
     columns: np.ndarray
-    y: np.ndarray
-    warped_y: np.ndarray
-    weights: np.ndarray
-    knee: float
+    target: Target
     values: np.ndarray
     adjoints: np.ndarray
     jacobian: np.ndarray
     gram: np.ndarray
     factor: np.ndarray
     vectors: np.ndarray
+    projection: np.ndarray
 
 
 @helper
@@ -89,54 +87,56 @@ def find_unknowns(program: Program, owners: np.ndarray, bounds: np.ndarray) -> U
 @helper
 def make_workspace(program: Program, data: Data, rows: np.ndarray) -> Workspace:
     size = len(rows)
-    y, warped, weights = np.empty(size), np.empty(size), np.empty(size)
+    y, weights = np.empty(size), np.empty(size)
     for i in range(size):
         y[i], weights[i] = data.y[rows[i]], data.weights[rows[i]]
-    for i in range(size):
-        warped[i] = warp(y[i], data.knee)
+    target = Target(y, weights, data.noise, np.empty(size), np.empty(size))
+    fill_target(target)
     length, width = len(program.opcodes), program.first_constant[-1] + 1
     return Workspace(
         program,
         load_columns(data.x, rows),
-        y,
-        warped,
-        weights,
-        data.knee,
-        np.empty((2 * length, size)),
+        target,
+        np.empty((2 * length + 1, size)),
         np.empty((length, size)),
         np.empty((width, size)),
         np.empty((width, width)),
         np.empty((width, width)),
         np.empty((4, width)),
+        data.projection[: len(data.projection) * (size == len(data.y))],
     )
 
 
 @hot
 def measure(work: Workspace, unknowns: Unknowns, constants: np.ndarray) -> float:
-    """The residual sum of squares, which is infinite where the formula is undefined."""
-    result = work.values[forward(work.program, constants, work.columns, work.values)]
+    """The loss, which is infinite where the formula is undefined."""
+    root = forward(work.program, constants, work.columns, work.values)
     residuals = work.jacobian[len(unknowns.order)]
-    target = work.warped_y
-    weights = work.weights
-    knee = work.knee
-    if knee == np.inf:
-        for i in range(len(result)):
-            residuals[i] = weights[i] * (target[i] - result[i])
-    else:
-        for i in range(len(result)):
-            residuals[i] = weights[i] * (target[i] - warp(result[i], knee))
-    loss = dot(residuals, residuals)
+    loss = weigh(work.target, work.values[root], residuals, work.adjoints[root])
+    if len(work.projection):
+        _project(work, residuals)
+        loss = dot(residuals, residuals)
     return loss if loss < np.inf else np.inf
 
 
 @hot
-def linearise(work: Workspace, unknowns: Unknowns) -> None:
-    """After `measure`, fills the Gram matrix of the Jacobian and the residuals."""
-    root = len(work.adjoints) - 1
-    result, seeds, weights, knee = work.values[root], work.adjoints[root], work.weights, work.knee
-    for i in range(len(seeds)):
-        seeds[i] = weights[i] if knee == np.inf else weights[i] * warp_slope(result[i], knee)
-    _fill_gram(work, unknowns, len(unknowns.order))
+def _project(work: Workspace, row: np.ndarray) -> None:
+    """In place, with zeros after the result."""
+    spare = work.values[-1]
+    for j in range(len(row)):
+        spare[j] = dot(work.projection[j], row) if j < len(work.projection) else 0.0
+    _keep(spare, row)
+
+
+@hot
+def linearise(work: Workspace, unknowns: Unknowns, size: int) -> None:
+    """After `measure`, fills the Gram matrix of so many rows of the Jacobian and the residuals."""
+    backward(
+        work.program, unknowns.slots, work.columns, work.values, work.adjoints, work.jacobian, size
+    )
+    for slot in range(size if len(work.projection) else 0):
+        _project(work, work.jacobian[slot])
+    fill_gram(work.jacobian[: size + 1], work.gram)
 
 
 @hot
@@ -165,11 +165,11 @@ def solve_linear(work: Workspace, unknowns: Unknowns, constants: np.ndarray) -> 
         return
     result, seeds, residuals = work.values[root], work.adjoints[root], work.jacobian[count]
     for i in range(len(seeds)):
-        seeds[i] = work.weights[i] * warp_slope(work.y[i], work.knee)
-        residuals[i] = seeds[i] * (work.y[i] - result[i])
-    _fill_gram(work, unknowns, count)
+        seeds[i] = work.target.slopes[i]
+        residuals[i] = seeds[i] * (work.target.y[i] - result[i])
+    linearise(work, unknowns, count)
     trial = _step(work, unknowns, count, constants, 0.0)
-    if work.knee == np.inf or measure(work, unknowns, work.vectors[trial]) < loss:
+    if work.target.noise.family == ABSOLUTE or measure(work, unknowns, work.vectors[trial]) < loss:
         _keep(work.vectors[trial], constants)
 
 
@@ -187,11 +187,11 @@ def descend(
     Returns the loss, and the damping with which to go on.
     """
     loss = measure(work, unknowns, constants)
-    floor = _ROUNDING * dot(work.warped_y, work.warped_y)
+    floor = _ROUNDING * dot(work.target.warped, work.target.warped)
     for _ in range(iterations):
         if not floor < loss < np.inf:
             break
-        linearise(work, unknowns)
+        linearise(work, unknowns, len(unknowns.order))
         before = loss
         for attempt in range(7):
             trial = work.vectors[_step(work, unknowns, len(unknowns.order), constants, damping)]
@@ -225,14 +225,6 @@ def _bend(work: Workspace, unknowns: Unknowns, trial: np.ndarray, loss: float) -
 
 
 @hot
-def _fill_gram(work: Workspace, unknowns: Unknowns, size: int) -> None:
-    backward(
-        work.program, unknowns.slots, work.columns, work.values, work.adjoints, work.jacobian, size
-    )
-    fill_gram(work.jacobian[: size + 1], work.gram)
-
-
-@hot
 def _step(
     work: Workspace, unknowns: Unknowns, size: int, constants: np.ndarray, damping: float
 ) -> int:
@@ -241,7 +233,7 @@ def _step(
     gram, (low, high) = work.gram, (unknowns.bounds[0], unknowns.bounds[1])
     for slot in range(size):
         k, downhill = unknowns.order[slot], gram[size, slot]
-        linear = slot < unknowns.num_linear and work.knee == np.inf
+        linear = slot < unknowns.num_linear and work.target.noise.family == ABSOLUTE
         ridge[slot] = gram[slot, slot] * (damping * 1e-4 if linear else damping)
         if constants[k] == (high[k] if downhill > 0 else low[k]):  # It leans on its bound.
             ridge[slot] = np.inf

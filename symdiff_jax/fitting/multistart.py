@@ -1,16 +1,9 @@
-"""The `lm` fitter: many starts race on a few rows, and the winner is polished on all of them."""
-
-import functools
-from typing import NamedTuple
+"""Many starts race on a few rows, by successive halving."""
 
 import numpy as np
 
-from symdiff_jax.compiled import cache_folder, helper, kernel
-from symdiff_jax.expressions.evaluator import Program, count_constants, link
-from symdiff_jax.expressions.postfix import OPCODES, Skeleton
 from symdiff_jax.fitting.levenberg import (
     FIRST_DAMPING,
-    FIXED,
     Unknowns,
     Workspace,
     descend,
@@ -19,10 +12,12 @@ from symdiff_jax.fitting.levenberg import (
     retreat,
     solve_linear,
 )
-from symdiff_jax.fitting.likelihood import Data
-from symdiff_jax.linalg import dot
+from symdiff_jax.formulas.evaluator import Program
+from symdiff_jax.formulas.predictor import FIXED
+from symdiff_jax.statistics.noise import Data
+from symdiff_jax.support.compiled import helper
+from symdiff_jax.support.linalg import dot
 
-NUM_STARTS = 512
 _HEAT = 8  # Starts that race together.
 _LAPS = (3, 5, 8, 24)  # Iterations for all of a heat, then for its better half, and so on.
 _HELD_ITERATIONS = 3  # Before them, coefficients settle while exponents are held.
@@ -30,112 +25,51 @@ _JUDGING_ROWS = 128
 _EXACT = 1e-24  # Of the target's sum of squares.
 
 
-class Fit(NamedTuple):
-    """Constants, and their residual sum of squares. It is infinite if no start was usable."""
-
-    constants: np.ndarray
-    loss: float
-
-
-def fit_lm(skeleton: Skeleton, x: np.ndarray, y: np.ndarray, seed: int = 0) -> Fit:
-    """Least squares from random starts, which depend on the skeleton and the seed alone."""
-    return fit_from(skeleton, _random_starts(skeleton, len(x), seed), Data.of(x, y))
-
-
-def fit_from(
-    skeleton: Skeleton,
-    starts: np.ndarray,
-    data: Data,
-    owners: np.ndarray | None = None,
-    bounds: np.ndarray | None = None,
-    bar: float = np.inf,
-    tolerance: float = 1e-8,
-) -> Fit:
-    """Fits a valid skeleton, and stops at the first exact fit.
-
-    Args:
-        skeleton: The formula.
-        starts: (starts, constants).
-        data: The points.
-        owners: See `find_unknowns`. By default every constant is free.
-        bounds: (2, constants), the limits of each.
-        bar: A fit whose loss looks like ending above this is not polished.
-        tolerance: Polishing ends once a step gains less than this share of the loss.
-    """
-    count = starts.shape[1]
-    owners = np.arange(count) if owners is None else owners
-    bounds = unbounded(count) if bounds is None else bounds
-    return Fit(*_fit(opcodes_of(skeleton), starts, owners, bounds, data, bar, tolerance))
-
-
-def is_compiled() -> bool:
-    """Whether this machine has run this fitter before."""
-    return any(cache_folder(__name__).rglob("*.nbi"))
-
-
-@functools.lru_cache(maxsize=4096)
-def opcodes_of(skeleton: Skeleton) -> np.ndarray:
-    return np.array([OPCODES[token] for token in skeleton], np.int32)
-
-
-@functools.cache
-def unbounded(count: int) -> np.ndarray:
-    return np.repeat([[-np.inf], [np.inf]], count, axis=1)
-
-
-@functools.lru_cache(maxsize=1024)
-def _random_starts(skeleton: Skeleton, num_variables: int, seed: int) -> np.ndarray:
-    rng = np.random.default_rng([seed, *opcodes_of(skeleton).tolist()])
-    starts = rng.uniform(-1, 1, (NUM_STARTS, count_constants(skeleton, num_variables)))
-    return starts * rng.choice([1.0, 2.5, 2.5, 2.5, 5.0], (NUM_STARTS, 1))
-
-
-@kernel
-def _fit(
-    opcodes: np.ndarray,
+@helper
+def race(
+    program: Program,
     starts: np.ndarray,
     owners: np.ndarray,
     bounds: np.ndarray,
     data: Data,
+    rows: np.ndarray,
     bar: float,
     tolerance: float,
-) -> tuple[np.ndarray, float]:
-    program, rows = link(opcodes, len(data.x)), len(data.y)
+) -> tuple[np.ndarray, float, Workspace]:
+    """The winner, polished on all `rows`, its loss and their workspace. See `Job`."""
     unknowns = find_unknowns(program, owners, bounds)
-    best = starts[0].copy()
-    least = np.inf
     coefficients = find_unknowns(program, _without_exponents(program, owners), bounds)
-    judge = make_workspace(program, data, np.arange(min(rows, _JUDGING_ROWS)))
-    screen_rows = min(rows, 32 * (1 + len(unknowns.order) // 14))
+    best, least = starts[0].copy(), np.inf
+    judge = make_workspace(program, data, rows[:_JUDGING_ROWS])
+    few = min(len(rows), 32 * (1 + len(unknowns.order) // 14))
     for heat, first in enumerate(range(0, len(starts), _HEAT)):
         # Each heat sees other rows, and so meets other local minima.
-        local = heat >= 4 and heat % 2 == 0 and screen_rows < rows
-        order = (
-            _by_distance(data.x, heat // 2)
-            if local
-            else np.arange(screen_rows) + heat * screen_rows
-        )
-        screen = make_workspace(program, data, order[:screen_rows] % rows)
+        if heat >= 4 and heat % 2 == 0 and few < len(rows):
+            order = _by_distance(data.x, rows[: 2 * _JUDGING_ROWS], heat // 2)
+        else:
+            order = np.empty(few, np.int64)
+            for i in range(few):
+                order[i] = rows[(heat * few + i) % len(rows)]
+        screen = make_workspace(program, data, order[:few]) if len(starts) > 1 else judge
         racers = starts[first : first + _HEAT].copy()
-        winner = racers[_race(screen if len(starts) > 1 else judge, coefficients, unknowns, racers)]
+        winner = racers[_halve(screen, coefficients, unknowns, racers)]
         # A fast wave is easy to fit in a small patch, and stays fitted as the patch grows.
-        for size in range(screen_rows + 24, len(order), 32):
+        for size in range(few + 24, len(order), 32):
             descend(make_workspace(program, data, order[:size]), unknowns, winner, 4, 1e-4, 1e-2)
         retreat(judge, coefficients, winner)
         loss, _ = descend(judge, unknowns, winner, 8, 1e-4, 1e-2)
         if loss < least:
             best, least = winner, loss
-        if least <= _EXACT * dot(judge.warped_y, judge.warped_y):
+        if least <= _EXACT * dot(judge.target.warped, judge.target.warped):
             break
-    whole = judge if rows == len(judge.y) else make_workspace(program, data, np.arange(rows))
     least, _ = descend(judge, unknowns, best, 60, 1e-6, 0.03)
-    promising = least * rows < bar * len(judge.y)
-    if promising:
-        descend(judge, unknowns, best, 30, 1e-6, 1e-3)
+    if not least * len(rows) < 2 * (np.inf if len(data.projection) else bar) * len(judge.target.y):
+        return best, np.inf, judge
+    descend(judge, unknowns, best, 30, 1e-6, 1e-3)
+    whole = judge if len(rows) <= _JUDGING_ROWS else make_workspace(program, data, rows)
     retreat(whole, coefficients, best)
-    return best, descend(
-        whole, unknowns, best, _polish_steps(tolerance) * promising, 1e-6, tolerance
-    )[0]
+    steps = int(min(tolerance**-0.3, 3000.0))
+    return best, descend(whole, unknowns, best, steps, 1e-6, tolerance)[0], whole
 
 
 @helper
@@ -148,24 +82,22 @@ def _without_exponents(program: Program, owners: np.ndarray) -> np.ndarray:
 
 
 @helper
-def _by_distance(x: np.ndarray, anchor: int) -> np.ndarray:
-    """The first rows, by their distance from one of them in one variable or in all."""
-    distances = np.zeros(min(x.shape[1], 2 * _JUDGING_ROWS))
+def _by_distance(x: np.ndarray, rows: np.ndarray, anchor: int) -> np.ndarray:
+    """The rows, by their distance from one of them in one variable or in all."""
+    distances = np.zeros(len(rows))
     for v in range(len(x)):
         if anchor % (len(x) + 1) in (v, len(x)):
-            for i in range(len(distances)):
-                distances[i] += (x[v, i] - x[v, anchor % len(distances)]) ** 2
-    return np.argsort(distances)
+            for i in range(len(rows)):
+                distances[i] += (x[v, rows[i]] - x[v, rows[anchor % len(rows)]]) ** 2
+    order = np.argsort(distances)
+    for i in range(len(rows)):
+        order[i] = rows[order[i]]
+    return order
 
 
 @helper
-def _polish_steps(tolerance: float) -> int:
-    return int(min(tolerance**-0.3, 3000.0))
-
-
-@helper
-def _race(work: Workspace, coefficients: Unknowns, unknowns: Unknowns, racers: np.ndarray) -> int:
-    """Successive halving. Returns the winner's index."""
+def _halve(work: Workspace, coefficients: Unknowns, unknowns: Unknowns, racers: np.ndarray) -> int:
+    """The index of the winner of one heat."""
     losses = np.zeros(len(racers))
     dampings = np.full(len(racers), FIRST_DAMPING)
     for k in range(len(racers)):  # Iterating over the rows would compile every callee twice.

@@ -1,25 +1,21 @@
-"""Fixes constants at simple values wherever that shortens the description of the data."""
+"""Makes exponents exact, and drops terms, wherever that lowers the score."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from symdiff_jax.compiled import helper, kernel
-from symdiff_jax.expressions.evaluator import link
-from symdiff_jax.expressions.postfix import Skeleton
 from symdiff_jax.fitting.levenberg import (
-    FIXED,
     Unknowns,
     Workspace,
     descend,
     find_unknowns,
     linearise,
-    make_workspace,
     measure,
 )
-from symdiff_jax.fitting.likelihood import RESOLUTION, Data, data_nats
-from symdiff_jax.fitting.multistart import opcodes_of
-from symdiff_jax.linalg import back_substitute, factorise, project
+from symdiff_jax.formulas.predictor import FIXED
+from symdiff_jax.statistics.evidence import misfit
+from symdiff_jax.support.compiled import helper
+from symdiff_jax.support.linalg import back_substitute, factorise, project
 
 KEEP, TO_ZERO, TO_MENU = range(3)  # What a constant may snap to.
 _ZERO_SAVING = 3.0  # The nats of the term that a zero coefficient removes.
@@ -33,62 +29,38 @@ class Menu(NamedTuple):
     savings: np.ndarray
 
 
-class Snapped(NamedTuple):
-    constants: np.ndarray
-    owners: np.ndarray
-    loss: float
+class Evidence(NamedTuple):
+    """`total` and `floor` are a `Likelihood`'s. Fewer `rows` than it has temper it."""
+
+    total: float
+    floor: float
+    rows: float
 
 
+@helper
 def snap(
-    skeleton: Skeleton,
-    start: Snapped,
-    rules: np.ndarray,
-    bounds: np.ndarray,
-    menu: Menu,
-    data: Data,
-    total: float,
-    evidence: float,
-) -> Snapped:
-    """Snaps constants greedily by their standard errors, and checks each batch by a refit.
-
-    Args:
-        skeleton: The formula.
-        start: Its least-squares fit. See `find_unknowns` for the owners.
-        rules: KEEP, TO_ZERO or TO_MENU for each constant.
-        bounds: (2, constants).
-        menu: The simple values.
-        data: The points.
-        total: The target's sum of squares about its mean, warped and weighted as the loss is.
-        evidence: How many independent rows the points count as. Fewer give a simpler formula.
-    """
-    arguments = start.constants, start.owners, rules, bounds, menu, data, total, float(evidence)
-    return Snapped(*_snap(opcodes_of(skeleton), *arguments))
-
-
-@kernel
-def _snap(
-    opcodes: np.ndarray,
+    work: Workspace,
     constants: np.ndarray,
     owners: np.ndarray,
     rules: np.ndarray,
     bounds: np.ndarray,
     menu: Menu,
-    data: Data,
-    total: float,
-    evidence: float,
+    evidence: Evidence,
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    program, rules = link(opcodes, len(data.x)), rules.copy()
-    work = make_workspace(program, data, np.arange(len(data.y)))
+    """Snaps a fit's constants greedily by their standard errors, and checks each batch by a refit.
+
+    `rules` holds KEEP, TO_ZERO or TO_MENU for each. Returns the constants, owners and loss.
+    """
+    program, rules, (total, floor, _) = work.program, rules.copy(), evidence
     unknowns, limit = find_unknowns(program, owners, bounds), len(constants)
     loss = measure(work, unknowns, constants)
     covariance = _unscaled_covariance(work, unknowns)
     for _ in range(_MOST_REFITS):
         free = len(unknowns.order)
-        rows = max(evidence, min(free + 4, len(data.y)))
+        rows = max(evidence.rows, min(free + 4, len(work.target.y)), free + 1)
         trial, trial_owners = constants.copy(), owners.copy()
-        picks, saved = _plan(
-            trial, unknowns, covariance.copy(), rules, menu, loss, total, rows, limit
-        )
+        judged = Evidence(total, floor, rows)
+        picks, saved = _plan(trial, unknowns, covariance.copy(), rules, menu, loss, judged, limit)
         if not len(picks):
             break
         for k in picks:
@@ -97,8 +69,8 @@ def _snap(
             trial[k] = min(max(trial[k], bounds[0, k]), bounds[1, k])
         remaining = find_unknowns(program, trial_owners, bounds)
         trial_loss, _ = descend(work, remaining, trial, 10, 1e-6, 1e-3)
-        before = data_nats(loss / total, max(rows, free + 1), free)
-        if data_nats(trial_loss / total, max(rows, free + 1), free - len(picks)) - saved <= before:
+        after = misfit(trial_loss / total, floor, rows, free - len(picks)) - saved
+        if after <= misfit(loss / total, floor, rows, free):
             constants, owners, unknowns = trial, trial_owners, remaining
             loss = measure(work, unknowns, constants)
             covariance = _unscaled_covariance(work, unknowns)
@@ -117,25 +89,21 @@ def _plan(
     rules: np.ndarray,
     menu: Menu,
     loss: float,
-    total: float,
-    rows: float,
+    evidence: Evidence,
     limit: int,
 ) -> tuple[np.ndarray, float]:
     """Snaps in the linearised problem, moving the other constants to make up for each one."""
     size, count, saved = len(unknowns.order), 0, 0.0
-    picks, loss = np.empty(size, np.int64), max(loss, total * RESOLUTION**2)
+    picks, (total, floor, rows) = np.empty(size, np.int64), evidence
     while count < limit:
-        free = size - count
-        spare = max(rows - free, 1.0)
-        digits = data_nats(loss / total, spare + free, free) - data_nats(
-            loss / total, spare + free, free - 1
-        )
+        noise = max(loss / (rows - size + count), floor * total / rows)
+        digits = np.log1p(total / noise) / 2
         best, gain, value, saving = -1, 0.0, 0.0, 0.0
         for slot in range(size):
             k, variance = unknowns.order[slot], covariance[slot, slot]
             if rules[k] == KEEP or not variance > 0:
                 continue
-            stiffness = 0.5 * spare / (loss * variance)
+            stiffness = 0.5 / (noise * variance)
             for m in range(len(menu.values) if rules[k] == TO_MENU else 1):
                 option = (
                     (menu.values[m], menu.savings[m])
@@ -166,7 +134,7 @@ def _plan(
 def _unscaled_covariance(work: Workspace, unknowns: Unknowns) -> np.ndarray:
     """The inverse Gram matrix. A slight ridge gives redundant constants a vast variance."""
     size = len(unknowns.order)
-    linearise(work, unknowns)
+    linearise(work, unknowns, size)
     ridge, inverse = np.empty(size), np.zeros((size, size))
     for slot in range(size):
         ridge[slot], inverse[slot, slot] = 1e-12 * work.gram[slot, slot] + 1e-100, 1.0

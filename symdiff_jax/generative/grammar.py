@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from symdiff_jax.expressions.postfix import ARITIES, Vocabulary
+from symdiff_jax.formulas.postfix import ARITIES, Vocabulary
 
 FORBIDDEN = -1e30  # A log weight of zero that survives arithmetic.
 _PADDING = 3  # The kinds 0 to 2 are arities.

@@ -45,22 +45,28 @@ class MaskedDiffusion:
             key, index = inputs
             hidden = tokens == self.num_tokens
             revealed = jax.nn.one_hot(tokens, self.num_tokens) > 0
-            logits = decoder(tokens).logits
             allowed = jnp.where(hidden[:, None], sampling.allowed, revealed)
-            logits = jnp.where(allowed, logits, -jnp.inf)
-            # Each step reveals the surest positions, up to an equal share of the doubt left.
-            entropy = jax.scipy.special.entr(jax.nn.softmax(logits)).sum(axis=-1)
-            doubt = jnp.sqrt(entropy + 1e-4) * hidden
-            surer = ((entropy < entropy[:, None]) * doubt).sum(axis=-1)
-            # It leaves one for each later step if it can, so as many steps as positions are exact.
-            spared = _ranks(jnp.where(hidden, -entropy, jnp.inf)) < steps - index - 1
-            reveal = hidden & ((surer * (steps - index) <= doubt.sum()) & ~spared | (surer == 0))
+            logits = jnp.where(allowed, self.predict(decoder, tokens), -jnp.inf)
+            reveal = self.to_reveal(jax.nn.softmax(logits), hidden, steps - index)
             scores = jnp.where(reveal[:, None], sampling.scores(key, logits), 0.0)
             clean = sampling.choose(scores, allowed)
             return jnp.where(reveal, clean, tokens), logits
 
         first = jnp.where(held, sampling.allowed.argmax(axis=-1), self.num_tokens)
         return run_steps(step, first, (jax.random.split(key, steps), jnp.arange(steps)))
+
+    def predict(self, decoder: Decoder, tokens: Array) -> Array:
+        """The logits of the clean tokens."""
+        return decoder(tokens).logits
+
+    def to_reveal(self, probabilities: Array, hidden: Array, steps_left: Array) -> Array:
+        """The surest positions, up to an equal share of the doubt that is left."""
+        entropy = jax.scipy.special.entr(probabilities).sum(axis=-1)
+        doubt = jnp.sqrt(entropy + 1e-4) * hidden
+        surer = ((entropy < entropy[:, None]) * doubt).sum(axis=-1)
+        # It leaves one for each later step if it can, so as many steps as positions are exact.
+        spared = _ranks(jnp.where(hidden, -entropy, jnp.inf)) < steps_left - 1
+        return hidden & ((surer * steps_left <= doubt.sum()) & ~spared | (surer == 0))
 
 
 def _ranks(scores: Array) -> Array:

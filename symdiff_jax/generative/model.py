@@ -10,20 +10,26 @@ import numpy as np
 from jax import Array
 
 from symdiff_jax.config import Config
-from symdiff_jax.data.constant_classes import constant_classes
-from symdiff_jax.data.problems import Problems
-from symdiff_jax.expressions.postfix import Vocabulary
+from symdiff_jax.formulas.postfix import Vocabulary
 from symdiff_jax.generative.autoregressive import Autoregression
 from symdiff_jax.generative.grammar import Grammar
 from symdiff_jax.generative.masked import MaskedDiffusion
 from symdiff_jax.generative.process import Process, Sampling, Trace, cross_entropy
+from symdiff_jax.generative.suffix import SuffixDiffusion
 from symdiff_jax.generative.uniform import UniformDiffusion
 from symdiff_jax.networks.encoders import ENCODERS
+from symdiff_jax.networks.layers import in_precision
 from symdiff_jax.networks.network import Context, Network
 from symdiff_jax.networks.transformer import Decoded
+from symdiff_jax.synthetic.constant_classes import constant_classes, written_classes
+from symdiff_jax.synthetic.problems import Problems
 
 Variables = dict[str, Any]
-NOISES: dict[str, Any] = {"uniform": UniformDiffusion, "masked": MaskedDiffusion}
+NOISES: dict[str, Any] = {
+    "uniform": UniformDiffusion,
+    "masked": MaskedDiffusion,
+    "suffix": SuffixDiffusion,
+}
 _COEFFICIENT_WEIGHT = 0.4
 
 
@@ -37,7 +43,7 @@ class Model:
     variables: Variables
 
     @classmethod
-    def create(cls, config: Config, vocabulary: Vocabulary, problems: Problems) -> "Model":
+    def create(cls, config: Config, vocabulary: Vocabulary, problems: Problems) -> Model:
         """Fresh weights. `problems` fix the statistics by which inputs are scaled."""
         blank = cls(config, vocabulary, {})
         return cls(config, vocabulary, blank._first_variables(blank.batch(problems)))
@@ -68,20 +74,23 @@ class Model:
         """What `loss` reads."""
         tokens = np.array([self.vocabulary.encode(skeleton) for skeleton in problems.skeletons])
         batch = {"features": self.features(problems), "tokens": tokens.astype(np.int32)}
+        if self.config.reads_drafts:
+            return batch | written_classes(problems)
         return batch | constant_classes(problems) if self.predicts_constants else batch
 
     def loss(self, key: Array, batch: dict[str, Any], train: bool) -> Any:
         """The loss of each problem, and the updated BatchNorm statistics."""
         noise_key, dropout_key = jax.random.split(key)
-        return Network(self.config, self.vocabulary).apply(
-            self.variables,
-            noise_key,
-            batch,
-            train=train,
-            method=self._losses,
-            rngs={"dropout": dropout_key},
-            mutable=["batch_stats"],
-        )
+        with in_precision(self.config.precision):
+            return Network(self.config, self.vocabulary).apply(
+                self.variables,
+                noise_key,
+                batch,
+                train=train,
+                method=self._losses,
+                rngs={"dropout": dropout_key},
+                mutable=["batch_stats"],
+            )
 
     def _losses(self, network: Network, key: Array, batch: dict[str, Any], train: bool) -> Array:
         context, passes = network.encode(batch["features"], train), []
@@ -91,6 +100,10 @@ class Model:
             return passes[-1][1]
 
         losses = self.process.loss(decoder, key, batch["tokens"])
+        if self.config.reads_drafts:
+            plan = network.plan(batch["tokens"], batch["places"], context)
+            nats = cross_entropy(plan.logits(batch["classes"]), batch["classes"]).sum(axis=1)
+            return losses + nats[:, :-1].sum(axis=-1) + _COEFFICIENT_WEIGHT * nats[:, -1]
         if not self.predicts_constants:
             return losses
         # The same pass predicts the constants of the leaves that the noise left in view.
@@ -112,7 +125,30 @@ class Model:
         states = self._apply("decode", tokens, context).states
         return self._apply("constants", states, places, context)
 
-    @functools.partial(jax.jit, static_argnames=("steps", "grammar", "trajectory"))
+    @jax.jit
+    def write_constants(
+        self,
+        context: Context,
+        tokens: Array,
+        places: Array,
+        wanted: Array,
+        seed: int,
+        warmths: Array,
+    ) -> Array:
+        """If it reads drafts: `written_classes` at each warmth, for one problem's sequences."""
+        context = jax.tree.map(lambda array: array[0], context)
+        counts = wanted.any(axis=(0, 2)).sum(), wanted[..., :-1].any(axis=(0, 1)).sum()
+
+        def write(tokens: Array, places: Array, wanted: Array, keys: Array) -> Array:
+            plan = self._apply("plan", tokens, places, context)
+            return jax.vmap(lambda key, warmth: plan.draw(key, warmth, wanted, *counts))(
+                keys, warmths
+            )
+
+        keys = jax.random.split(jax.random.key(seed), (len(tokens), len(warmths)))
+        return jax.vmap(write, out_axes=1)(tokens, places, wanted, keys)
+
+    @functools.partial(jax.jit, static_argnames=("steps", "grammar", "trajectory", "in_turn"))
     def sample(
         self,
         context: Context,
@@ -123,29 +159,37 @@ class Model:
         steps: int,
         grammar: bool = True,
         trajectory: bool = False,
+        in_turn: bool = False,
     ) -> Any:
         """Token ids as (samples, length), or their whole `Trace`.
 
         Args:
-            context: A row of `encode`'s result for each sample.
+            context: A row of `encode`'s result for each sample, or one for all.
             seeds: An integer for each. A sample does not depend on its batch.
             temperatures: One for each.
             allowed: (samples, length, tokens): see `Sampling`.
             steps: Network calls, for diffusion.
             grammar: Whether to write valid postfix only.
             trajectory: Whether to return every step.
+            in_turn: For suffix noise, whether to reveal one token a step. Earlier positions then
+                never change, so a cache makes the whole sample cost about one network call.
         """
+        process = Autoregression(self.config, len(self.vocabulary)) if in_turn else self.process
 
         def sample_one(context: Context, seed: Array, temperature: Array, allowed: Array) -> Trace:
             rules = Grammar(self.vocabulary) if grammar else None
             decoder = functools.partial(self._apply, "decode", context=context)
             sampling = Sampling(allowed, temperature, steps, rules)
-            return self.process.sample(decoder, jax.random.key(seed), sampling)
+            return process.sample(decoder, jax.random.key(seed), sampling)
 
-        paths = jax.vmap(sample_one)(context, seeds, temperatures, allowed)
+        if is_shared := len(context.blocks) == 1:
+            context = jax.tree.map(lambda array: array[0], context)
+        axes = None if is_shared else 0, 0, 0, 0
+        paths = jax.vmap(sample_one, axes)(context, seeds, temperatures, allowed)
         return paths if trajectory else paths.tokens[:, -1]
 
     def _apply(self, method: str, *args: Any, **kwargs: Any) -> Any:
         """Inference is in float32, which is fast on every CPU."""
         network = Network(dataclasses.replace(self.config, precision="float32"), self.vocabulary)
-        return network.apply(self.variables, *args, method=method, **kwargs)
+        with in_precision("float32"):
+            return network.apply(self.variables, *args, method=method, **kwargs)

@@ -1,15 +1,14 @@
 """Skeletons from a model, for any number of problems, in batches of bounded size."""
 
 import dataclasses
-from collections.abc import Sequence
 
 import jax
 import numpy as np
 
-from symdiff_jax.data.problems import Problems
-from symdiff_jax.expressions.postfix import HOLE, Skeleton, Vocabulary
+from symdiff_jax.formulas.postfix import Skeleton
 from symdiff_jax.generative.model import Model
 from symdiff_jax.networks.network import Context
+from symdiff_jax.synthetic.problems import Problems
 
 _SEQUENCES_PER_CALL = {"cpu": 64}  # More would fall out of the cache.
 _SEQUENCES_ON_ACCELERATOR = 4096
@@ -23,17 +22,19 @@ class Sampler:
         steps: Network calls for a diffusion sample. By default, those of the model's config.
         temperature: By default 0, which takes the likeliest tokens.
         grammar: Whether every sample must be valid postfix.
+        in_turn: See `Model.sample`.
     """
 
     model: Model
     steps: int | None = None
     temperature: float | None = None
     grammar: bool = True
+    in_turn: bool = False
 
     def encode(self, problems: Problems) -> Context:
         return jax.device_get(self.model.encode(self.model.features(problems)))
 
-    def thorough(self) -> "Sampler":
+    def thorough(self) -> Sampler:
         """For problems that a first sample missed: warm, and with a step for every token.
 
         Their formulas are long, and tokens that are written in one step often disagree.
@@ -64,32 +65,18 @@ class Sampler:
             at = owners[flat], flat % candidates
             batches.append(
                 self.model.sample(
-                    Context(context.blocks[at[0]], None),
+                    select(context._replace(problem=None), at[0][: 1 if problems == 1 else size]),
                     seeds[at].astype(np.uint32),
                     np.full(size, self.temperature or 0, np.float32),
                     allowed[at],
                     steps=self.steps or self.model.config.sampling_steps,
                     grammar=self.grammar,
+                    in_turn=self.in_turn,
                 )
             )
         rows = np.concatenate(batches)[: seeds.size].reshape(problems, candidates, -1).tolist()
         return [[self.model.vocabulary.decode(ids) for ids in row] for row in rows]
 
 
-def allowed_tokens(
-    vocabulary: Vocabulary, pattern: Sequence[str] = (), banned: Sequence[str] = ()
-) -> np.ndarray:
-    """(length, tokens): what may stand where, for a sequence that begins as `pattern` does.
-
-    A `?` in the pattern is any token but padding, and padding follows the pattern. With no pattern,
-    every position is open.
-    """
-    allowed = np.ones((vocabulary.length, len(vocabulary)), bool)
-    allowed[:, [vocabulary.ids[token] for token in banned if token in vocabulary.ids]] = False
-    if pattern:
-        allowed[: len(pattern), 0], allowed[len(pattern) :, 1:] = False, False
-    for place, token in enumerate(pattern):
-        if token != HOLE:
-            allowed[place] = False
-            allowed[place, vocabulary.ids[token]] = True
-    return allowed
+def select(context: Context, rows: np.ndarray | list[int]) -> Context:
+    return jax.tree.map(lambda array: array[rows], context)

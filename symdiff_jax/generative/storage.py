@@ -10,13 +10,15 @@ from typing import Any
 import jax
 import numpy as np
 from flax import traverse_util
+lazy import orbax.checkpoint as ocp
+lazy from etils import epath
 
 from symdiff_jax.config import Config
-from symdiff_jax.errors import InputError
-from symdiff_jax.expressions.postfix import Vocabulary
-from symdiff_jax.files import PathLike, replacing
+from symdiff_jax.formulas.postfix import Vocabulary
 from symdiff_jax.generative.model import Model, Variables
 from symdiff_jax.pretrained import find_checkpoint
+from symdiff_jax.support.errors import InputError
+from symdiff_jax.support.files import PathLike, replacing
 
 FORMAT_VERSION = 1
 
@@ -33,7 +35,7 @@ def reading(path: Path) -> Iterator[None]:
     """Reports damage in one line. Orbax raises a bare Exception for it, so none is too broad."""
     try:
         yield
-    except (InputError, PermissionError, MemoryError):
+    except InputError, PermissionError, MemoryError:
         raise
     except Exception as error:
         raise InputError(f"{path} is damaged, or is not a model") from error
@@ -75,9 +77,6 @@ def read_header(step_dir: Path) -> dict[str, Any]:
 
 def read_arrays(folder: Path, like: Any = None) -> Any:
     """An Orbax item as NumPy arrays, whichever devices saved it, in the structure of `like`."""
-    import orbax.checkpoint as ocp  # Slow to import, and exported models do without it.
-    from etils import epath
-
     folder, reader = epath.Path(folder.resolve()), ocp.PyTreeCheckpointHandler()
     structure = reader.metadata(folder).tree if like is None else like
     as_numpy = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), structure)

@@ -1,6 +1,7 @@
 """Layers that the encoders and the transformer share."""
 
 import functools
+from contextlib import AbstractContextManager
 
 import flax.linen as nn
 import jax
@@ -14,6 +15,12 @@ def product_dtype(precision: str) -> str:
     return automatic if precision == "auto" else precision
 
 
+def in_precision(precision: str) -> AbstractContextManager[None]:
+    """For products that are traced within it. A GPU would take float32 to mean TF32."""
+    is_full = product_dtype(precision) == "float32"
+    return jax.default_matmul_precision("highest" if is_full else "default")
+
+
 def dense(width: int, precision: str, name: str | None = None) -> nn.Dense:
     """A dense layer that multiplies in this precision, with float32 weights and results."""
 
@@ -24,7 +31,8 @@ def dense(width: int, precision: str, name: str | None = None) -> nn.Dense:
 
 
 def _product(a: Array, b: Array, dtype: str) -> Array:
-    return jnp.matmul(a.astype(dtype), b.astype(dtype), preferred_element_type=jnp.float32)
+    with in_precision(dtype):
+        return jnp.matmul(a.astype(dtype), b.astype(dtype), preferred_element_type=jnp.float32)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))

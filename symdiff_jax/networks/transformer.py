@@ -22,6 +22,18 @@ class Decoded(NamedTuple):
     caches: tuple[Cache | None, ...]
 
 
+class Memory(NamedTuple):
+    """What every position may attend to, besides the sequence.
+
+    Attributes:
+        states: (..., slots, 2 * width), keys and values that all blocks share.
+        bias: (..., slots), which hides the empty slots.
+    """
+
+    states: Array
+    bias: Array
+
+
 class Block(nn.Module):
     """Pre-norm self-attention and MLP, on (..., positions, width)."""
 
@@ -30,7 +42,13 @@ class Block(nn.Module):
 
     @nn.compact
     def __call__(
-        self, h: Array, bias: Array | None, train: bool, cache: Cache | None = None, start: Any = 0
+        self,
+        h: Array,
+        bias: Array | None,
+        train: bool,
+        cache: Cache | None = None,
+        start: Any = 0,
+        memory: Memory | None = None,
     ) -> tuple[Array, Cache | None]:
         config, width = self.config, h.shape[-1]
         dropout = nn.Dropout(config.dropout, deterministic=not train)
@@ -41,12 +59,26 @@ class Block(nn.Module):
         if cache is not None:
             cache = jax.lax.dynamic_update_slice_in_dim(cache, jnp.stack([keys, values]), start, 1)
             keys, values = cache
-        scores = jnp.einsum("...qhd,...khd->...hqk", queries * queries.shape[-1] ** -0.5, keys)
-        if bias is not None:
-            scores += bias
-        mixed = jnp.einsum("...hqk,...khd->...qhd", nn.softmax(scores), values).reshape(h.shape)
-        h += dropout(dense(width, config.precision)(mixed))
+        queries *= queries.shape[-1] ** -0.5
+        scores = _compare(queries, keys) + (0 if bias is None else bias)
+        if memory is None:
+            mixed = _mix(nn.softmax(scores), values)
+        else:
+            slots = memory.states.reshape(*memory.states.shape[:-1], 2, config.heads, -1)
+            recalled = _compare(queries, slots[..., 0, :, :]) + memory.bias[..., None, None, :]
+            shares = nn.softmax(jnp.concatenate([scores, recalled], axis=-1))
+            own, others = jnp.split(shares, [scores.shape[-1]], axis=-1)
+            mixed = _mix(own, values) + _mix(others, slots[..., 1, :, :])
+        h += dropout(dense(width, config.precision)(mixed.reshape(h.shape)))
         return h + dropout(FeedForward(self.feed_forward, config.precision)(h)), cache
+
+
+def _compare(queries: Array, keys: Array) -> Array:
+    return jnp.einsum("...qhd,...khd->...hqk", queries, keys)
+
+
+def _mix(shares: Array, values: Array) -> Array:
+    return jnp.einsum("...hqk,...khd->...qhd", shares, values)
 
 
 class Transformer(nn.Module):
@@ -55,6 +87,7 @@ class Transformer(nn.Module):
     config: Config
     num_tokens: int
     length: int
+    follows_model: bool = True  # If not, it reads both ways in an autoregressive model too.
 
     @nn.compact
     def __call__(
@@ -65,6 +98,8 @@ class Transformer(nn.Module):
         train: bool = False,
         caches: tuple[Cache, ...] | None = None,
         start: Array | int = 0,
+        reads: Array | None = None,
+        memory: Memory | None = None,
     ) -> Decoded:
         """Reads a sequence, or with caches a part of one.
 
@@ -75,6 +110,8 @@ class Transformer(nn.Module):
             train: Whether to drop out.
             caches: From `empty_caches` or an earlier call, for one sequence.
             start: The position of the first token.
+            reads: (..., positions, positions), which positions each may attend to.
+            memory: From an encoder that has one.
         """
         config, positions = self.config, start + jnp.arange(tokens.shape[-1])
         initializer = nn.initializers.normal(0.5)
@@ -86,13 +123,14 @@ class Transformer(nn.Module):
             waves = jnp.concatenate([jnp.sin(angles), jnp.cos(angles)], axis=-1)
             h += nn.Dense(config.width, name="time_embedding")(waves)
 
-        causal = jnp.where(jnp.arange(self.length) <= positions[:, None], 0.0, UNSEEN)
-        bias = causal if config.model == "autoregressive" else None
+        if caches or (config.model == "autoregressive" and self.follows_model):
+            reads = jnp.arange(self.length) <= positions[:, None]
+        bias = None if reads is None else jnp.where(reads, 0.0, UNSEEN)[..., None, :, :]
         new_caches = []
         for layer in range(config.layers):
             h += context[..., layer, None, :]
             block = Block(config, config.feed_forward)
-            h, cache = block(h, bias, train, caches[layer] if caches else None, start)
+            h, cache = block(h, bias, train, caches[layer] if caches else None, start, memory)
             new_caches.append(cache)
         h = nn.LayerNorm()(h)
         return Decoded(nn.Dense(self.num_tokens, name="output")(h), h, tuple(new_caches))

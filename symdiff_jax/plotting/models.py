@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 
 from symdiff_jax.evaluation.exam import Marks
 from symdiff_jax.evaluation.metrics import METRICS
-from symdiff_jax.expressions.postfix import ARITIES
-from symdiff_jax.files import PathLike
+from symdiff_jax.formulas.postfix import ARITIES
 from symdiff_jax.plotting.style import BLUE, COLOURS, ORANGE, literal, new_figure
+from symdiff_jax.support.files import PathLike
 from symdiff_jax.training.workdir import read_metrics
 
 _LENGTH_EDGES = (0, 5, 10, 15, 20, 28)

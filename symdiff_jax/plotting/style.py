@@ -1,15 +1,14 @@
 """What all pictures share: colours safe for the colour-blind, plain labels and saving."""
 
+import base64
 import io
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.backend_bases import FigureCanvasBase
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, FigureBase
 
-from symdiff_jax.errors import InputError
-from symdiff_jax.files import PathLike, replacing
+from symdiff_jax.support.files import PathLike, replacing
 
 # Okabe and Ito's palette.
 BLUE, ORANGE, GREEN, PURPLE, SKY, GREY = (
@@ -36,10 +35,14 @@ def new_figure(
     rows: int, columns: int, size: tuple[float, float], **options: Any
 ) -> tuple[Figure, Any]:
     figure = Picture(figsize=size, layout="constrained")
+    return figure, panels_in(figure, rows, columns, **options)
+
+
+def panels_in(figure: FigureBase, rows: int, columns: int, **options: Any) -> Any:
     panels = figure.subplots(rows, columns, **options)
     for panel in np.ravel(panels):
         panel.spines[["top", "right"]].set_visible(False)
-    return figure, panels
+    return panels
 
 
 def literal(text: str, longest: int = 40) -> str:
@@ -54,11 +57,11 @@ def scale_for(values: np.ndarray) -> str:
     return "log" if wide and np.median(values) < 0.2 * values.max() else "linear"
 
 
-def check_image_path(path: PathLike) -> None:
-    if Path(path).suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
-        raise InputError(f"cannot tell the image format of {path}: end it in .png, .svg or .pdf")
-
-
 def save_figure(figure: Figure, path: PathLike) -> None:
     with replacing(path) as draft:
         figure.savefig(draft, format=Path(path).suffix[1:], dpi=120)
+
+
+def data_uri(image: bytes, kind: str) -> str:
+    """For an `<img>` that needs no other file."""
+    return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"

@@ -1,19 +1,19 @@
 """Pictures of a formula denoising."""
 
-from collections.abc import Mapping
+import io
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
-import matplotlib
 import numpy as np
 from matplotlib.animation import FuncAnimation, PillowWriter
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from symdiff_jax.errors import InputError
 from symdiff_jax.evaluation.trajectory import Sequences, Trajectory
-from symdiff_jax.files import PathLike, replacing
-from symdiff_jax.plotting.style import BLUE, COLOURS, ORANGE, literal, new_figure
+from symdiff_jax.plotting.style import BLUE, COLOURS, ORANGE, data_uri, literal, new_figure
+from symdiff_jax.support.errors import InputError
+from symdiff_jax.support.files import PathLike, replacing
 
 _MOST_ROWS = 29  # A long trajectory shows this many of its steps, evenly spaced.
 _MARKERS = "os^Dv"
@@ -60,6 +60,12 @@ def plot_guesses(trajectory: Trajectory, count: int = 4) -> Figure:
     return figure
 
 
+_PLAYER = """<div>{frames}<br>
+<input type="range" aria-label="step" min="0" max="{last}" value="0" style="width: 24em" oninput="
+this.parentNode.querySelectorAll('img').forEach((frame, k) => frame.hidden = k != this.value)">
+</div>"""
+
+
 class Film:
     """The tokens and the best guess, step by step. A notebook shows it with a slider."""
 
@@ -72,18 +78,23 @@ class Film:
         if Path(path).suffix.lower() != ".gif":
             raise InputError(f"an animation is a GIF: end {path} in .gif")
         with replacing(path) as draft:
-            ending = self.steps[-1:] * 3
-            self._animation(self.steps + ending).save(draft, PillowWriter(fps=1), dpi=90)
+            steps = self.steps + self.steps[-1:] * 3
+            FuncAnimation(*self._stage(), steps).save(draft, PillowWriter(fps=1), dpi=90)
 
     def _repr_html_(self) -> str:
-        with matplotlib.rc_context({"animation.frame_format": "jpeg"}):  # It halves the size.
-            return self._animation(self.steps).to_jshtml(fps=1, default_mode="once")
+        """Matplotlib's own player would fetch its icons from the network."""
+        (figure, draw), frames = self._stage(), list[str]()
+        for step in self.steps:
+            draw(step)
+            figure.savefig(buffer := io.BytesIO(), format="jpeg", dpi=64)
+            source = data_uri(buffer.getvalue(), "jpeg")
+            frames.append(f'<img alt="step {step}" src="{source}"{" hidden" * bool(frames)}>')
+        return _PLAYER.format(frames="".join(frames), last=len(frames) - 1)
 
-    def _animation(self, steps: list[int]) -> FuncAnimation:
+    def _stage(self) -> tuple[Figure, Callable[[int], list[Axes]]]:
         widths = 0.3 * _width(self.trajectory) + 0.6, 3.8
         size = sum(widths), max(0.22 * len(self.steps) + 1.2, 3.8)
         figure, (tokens, fit) = new_figure(1, 2, size, width_ratios=widths)
-        figure.set_dpi(64)
 
         def draw(step: int) -> list[Axes]:
             for panel in (tokens, fit):
@@ -94,7 +105,7 @@ class Film:
             figure.suptitle("y = " + literal(self.trajectory.guesses[step - 1].formula, 85))
             return [tokens, fit]
 
-        return FuncAnimation(figure, draw, steps)
+        return figure, draw
 
 
 def _named(panels: Sequences | Mapping[str, Sequences]) -> dict:

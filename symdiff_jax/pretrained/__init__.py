@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from symdiff_jax.errors import InputError
-from symdiff_jax.files import PathLike
+from symdiff_jax.support.errors import InputError
+from symdiff_jax.support.files import PathLike
 
 _FOLDER = Path(__file__).parent
 

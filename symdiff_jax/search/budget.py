@@ -1,60 +1,59 @@
 """What a search may use, and how it shares the fitting out among threads."""
 
-import contextlib
 import dataclasses
 import math
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Executor
 
-import numpy as np
+from symdiff_jax.fitting.batch import Batch
+from symdiff_jax.support.compiled import clock
 
-from symdiff_jax.compiled import clock
+_LAST_CANDIDATES, _LAST_SECONDS = 100, 0.2
 
 
 @dataclasses.dataclass
 class Budget:
-    """Shared by a search and its detours.
+    """Shared by a search and its sub-searches.
 
     Attributes:
         candidates: The most that may be fitted.
         deadline: The `clock()` at which to stop.
         spent: How many candidates have been fitted.
+        after_round: Called after each round of any of them.
     """
 
     candidates: float
     deadline: float
+    pool: Executor
     threads: int
     spent: int = 0
+    after_round: Callable[[], None] = lambda: None
 
     @property
     def is_over(self) -> bool:
         return self.spent >= self.candidates or clock() > self.deadline
 
-    def excuse(self, since: float) -> None:
-        """A wait that began then costs at most half of the time that was left."""
-        self.deadline = max(self.deadline, clock() + (self.deadline - since) / 2)
+    @property
+    def is_nearly_over(self) -> bool:
+        """Whether a sub-search should hand back what it has, while that can still be fitted."""
+        return (
+            self.spent + _LAST_CANDIDATES >= self.candidates
+            or clock() + _LAST_SECONDS > self.deadline
+        )
 
-    @contextlib.contextmanager
-    def spending(self, fit: Callable[[int], None], count: int) -> Iterator[None]:
-        """Calls `fit` with 0, 1 and so on, for as many of `count` candidates as it can afford.
+    def start(self, batch: Batch, deadline: float = math.inf) -> Callable[[], int]:
+        """Sets the other threads to work on a batch.
 
-        The other threads start at once, and this one joins them when the block ends.
+        Returns a function that joins them, and gives the number of jobs that the deadline cut off.
         """
-        count = math.ceil(min(self.candidates - self.spent, count))
-        queue, done = iter(range(count)), list[int]()
+        helpers = [self.pool.submit(batch.work) for _ in range(self.threads - 1)]
 
-        def work() -> None:
-            with np.errstate(all="ignore"):
-                for k in queue:
-                    # The first round runs whole, so that there is always an answer.
-                    if clock() < self.deadline or not self.spent:
-                        fit(k)
-                        done.append(k)
+        def finish() -> int:
+            while clock() < deadline and batch.work(1):
+                pass
+            dropped = batch.cancel()
+            for helper in helpers:
+                helper.result()
+            return dropped
 
-        with ThreadPoolExecutor(self.threads) as pool:
-            helpers = [pool.submit(work) for _ in range(min(self.threads - 1, count))]
-            yield
-            work()
-        for helper in helpers:
-            helper.result()
-        self.spent += len(done)
+        return finish

@@ -1,37 +1,33 @@
 """The one way from a table to a `Result`."""
 
-import dataclasses
+import contextlib
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import threadpoolctl
 
-from symdiff_jax.compiled import NUM_CORES, clock
-from symdiff_jax.fitting.result import Result
-from symdiff_jax.search.breeding import Breeder
+from symdiff_jax.formulas.template import Template
+from symdiff_jax.problems.design import PLAIN, Design
+from symdiff_jax.problems.measurements import Measurements
+from symdiff_jax.problems.options import DEFAULTS, Options
+from symdiff_jax.problems.problem import Problem
+from symdiff_jax.results.diagnostics import remarks_on
+from symdiff_jax.results.result import Result
 from symdiff_jax.search.budget import Budget
 from symdiff_jax.search.curve_fit import curve_fit
-from symdiff_jax.search.detours import search_with_detours
-from symdiff_jax.search.engine import Engine
+from symdiff_jax.search.entries import Entry
+from symdiff_jax.search.grouped import proposing_problems, sample_of
+from symdiff_jax.search.islands import explore, restored, snapshot
 from symdiff_jax.search.loading import Loader
-from symdiff_jax.search.options import DEFAULTS, Options
-from symdiff_jax.search.scoring import Entry
-from symdiff_jax.search.seeds import open_seeds, template_seeds
-from symdiff_jax.search.selection import finalists
-from symdiff_jax.search.study import Study
-from symdiff_jax.search.task import SEARCH_ROWS
-
-_BLAS = threadpoolctl.ThreadpoolController().select(user_api="blas")
-
-
-class Progress(NamedTuple):
-    """A search after a round."""
-
-    candidates: int
-    share_done: float
-    best: Entry | None
+from symdiff_jax.search.moves import moves_of
+from symdiff_jax.search.progress import Progress
+from symdiff_jax.search.sampled import SampledSearch
+from symdiff_jax.search.selection import Selection, has_pole_nearby
+from symdiff_jax.search.state import State
+from symdiff_jax.support.blas import one_blas_thread
+from symdiff_jax.support.compiled import NUM_CORES, clock
+from symdiff_jax.support.errors import InputError
 
 
 def find_law(
@@ -41,10 +37,12 @@ def find_law(
     target: str = "y",
     options: Options = DEFAULTS,
     weights: np.ndarray | None = None,
-    absolute: bool = False,
+    given_errors: bool = False,
     on_progress: Callable[[Progress], None] = lambda _: None,
+    design: Design = PLAIN,
+    earlier: Result | None = None,
 ) -> Result:
-    """Searches for the formula behind a table. Ctrl-C returns the best so far.
+    """Searches for the formula with the most posterior probability. Ctrl-C returns the best so far.
 
     Args:
         table: Finite inputs as (rows, features).
@@ -53,37 +51,106 @@ def find_law(
         target: The target's name.
         options: What to search for, and for how long.
         weights: Positive factors for the residuals.
-        absolute: Whether the weights are reciprocals of known errors, not only relative. Then
-            noise is taken as additive.
+        given_errors: Whether the weights are reciprocals of known errors, not only relative.
         on_progress: Called after each round.
+        design: Groups, trials and errors in the inputs.
+        earlier: The result of a search to continue, with a budget of its own.
     """
-    started, limit = clock(), options.time_limit or math.inf
-    study = Study(table, y, features, target, options, weights, absolute)
-    scorer, threads = study.scorer, options.threads or NUM_CORES
-    if not scorer.frame.template.holes:
-        return study.result([curve_fit(scorer, options.seed, threads, started + limit)], 1)
+    started, limit, threads = clock(), options.time_limit or math.inf, options.threads or NUM_CORES
+    with np.errstate(all="ignore"), one_blas_thread(), ThreadPoolExecutor(threads) as pool:
+        measured = Measurements.of(
+            table, y, features, target, options, weights, given_errors, design
+        )
+        sample = sample_of(measured)
+        problems = proposing_problems(measured, sample)
+        # The time kept for what follows the search, which takes longer for more rows.
+        reserve = 0.12 + 0.04 * (options.time_limit or 0) + 3e-5 * len(sample) + 2e-6 * len(y)
+        reserve = min(reserve * (1 + 4 * (not design.is_plain)), 0.4 * limit)
+        most = options.candidates(len(problems[-1].data.y), problems[-1].num_variables)
+        most = most if options.max_candidates or not design.group else most / 3
+        most *= 1 if options.max_candidates else options.islands
+        budget = Budget(most, started + limit - reserve, pool, threads)
 
-    # The time kept for what follows the search, which takes longer for more rows.
-    reserve = 0.06 + 0.02 * (options.time_limit or 0) + 3e-5 * len(scorer.task.data.y)
-    reserve = min(reserve + 2e-6 * len(y), 0.4 * limit)
-    task = scorer.task.head(SEARCH_ROWS)
-    most = options.candidates(len(task.data.y), task.num_variables)
-    budget = Budget(most, started + limit - reserve, threads)
-    loader = Loader(options.checkpoint, scorer.limits.banned, budget)
-    breeder = Breeder(dataclasses.replace(scorer, task=task), loader.proposer, options.seed)
-    engine = Engine(breeder, budget)
-    if (template := scorer.frame.template).is_open:
-        rounds = search_with_detours(engine, open_seeds(task, breeder.noises, study.guess))
-    else:
-        rounds = engine.run(template_seeds(task, template, breeder.noises, breeder.guesses))
-    # The search's matrices are small, and idle BLAS threads spin on the cores that it needs.
-    with np.errstate(all="ignore"), _BLAS.limit(limits=1):
+        def report(best: Entry | None) -> None:
+            share = max(budget.spent / most, (clock() - started) / limit)
+            on_progress(Progress(budget.spent, min(share, 1), best, measured))
+
+        entries = [
+            *_curve_fits(problems[-1:], template, budget, options.seed)
+            for template in measured.compared
+        ]
+        if measured.template.holes:
+            found, sample = _searched(measured, sample, problems, options, budget, report, earlier)
+            entries += found
+        else:
+            entries += _curve_fits(problems, measured.problem.template, budget, options.seed)
+            budget.spent = len(entries)
+        selection = Selection(measured, sample, entries, budget, budget.deadline + reserve)
+        best, rivals, compared = selection.choose()
+        front = selection.front(best, chosen := rivals[0].formula)
+        is_curve_fit = not measured.template.holes and options.noise == "auto"
+        remarks = [*measured.remarks, *remarks_on(chosen, best.estimate, is_curve_fit)]
+        if has_pole_nearby(best.entry):
+            remarks.append("the formula has a pole or an end in or near the range of the data")
+    outliers = tuple(np.flatnonzero(np.isin(measured.rows, selection.presenter.outliers)).tolist())
+    spent = budget.spent + (earlier.candidates if earlier else 0)
+    searched = sorted((entry for entry in entries if entry.spelled), key=lambda entry: entry.nats)
+    return Result(
+        *(front, front.index(chosen), tuple(features), target, outliers, spent, len(y)),
+        snapshots=tuple(map(snapshot, searched)),
+        remarks=tuple(remarks),
+        rivals=tuple(rivals),
+        compared=tuple(compared),
+        group=design.group,
+        trials=design.trials_name,
+    )
+
+
+def _curve_fits(
+    problems: Sequence[Problem], template: Template, budget: Budget, seed: int
+) -> list[Entry]:
+    """The best fit of a template with no hole. With groups, one alone may be too small for it."""
+    fits = []
+    for problem in problems:
+        with contextlib.suppress(*[InputError] * (problem is not problems[-1])):
+            fits.append(curve_fit(problem.with_template(template), budget, seed))
+    return [min(fits, key=lambda entry: entry.nats)]
+
+
+def _searched(
+    measured: Measurements,
+    sample: np.ndarray,
+    problems: Sequence[Problem],
+    options: Options,
+    budget: Budget,
+    report: Callable[[Entry | None], None],
+    earlier: Result | None,
+) -> tuple[list[Entry], np.ndarray]:
+    """The leaders and the named laws, and the sample with any rows that the search took in."""
+    settings, found = options.settings, list[Entry]()
+    loader = Loader(options.checkpoint, measured.problem.limits.banned, budget)
+    whole, snapshots = (budget.candidates, budget.deadline), earlier.snapshots if earlier else ()
+    seed = options.seed + (earlier.candidates if earlier else 0)
+    for place, problem in enumerate(problems):
+        share = 1 / (len(problems) - place)
+        budget.candidates = budget.spent + share * (whole[0] - budget.spent)
+        budget.deadline = whole[1] if share == 1 else clock() + share * (whole[1] - clock())
+        state = State(problem, settings, moves_of(settings), budget, loader.proposer, seed)
+        search = SampledSearch(measured, sample, state)
+        budget.after_round = lambda search=search: report(search.state.archive.best)  # type: ignore[misc]
         try:
-            for _ in rounds:
-                shares = budget.spent / most, (clock() - started) / limit
-                on_progress(Progress(budget.spent, min(max(shares), 1), engine.archive.best))
+            starts = [*snapshots, *(snapshot(entry) for entry in found if entry.spelled)]
+            if options.islands > 1:
+                explore(state, options, starts, budget.after_round)
+            search.run(restored(starts, problem))
         except KeyboardInterrupt:
-            if not engine.archive.best:
+            if not (found or search.state.archive.best):
                 raise
-        entries = finalists(scorer, engine.archive.leaders(), budget.deadline + reserve / 2)
-        return study.result(entries, budget.spent, budget.deadline + reserve)
+            return [*found, *search.state.archive.leaders()], search.sample
+        state, sample = search.state, search.sample
+        found += state.archive.leaders()
+        if state.archive.best and (len(measured.columns) == 1 or state.wants_laws):
+            found += state.named
+        if state.is_solved and problem.grouped and len(problem.data.y) > 30:
+            break
+    return found, sample

@@ -1,43 +1,54 @@
-"""Gets a search its proposer: late, since many tables need none, and with little waiting."""
+"""Gets a search its network: late, since many tables need none, and with little waiting."""
 
+import functools
+import math
 import random
-import subprocess
-import sys
 import threading
 from collections.abc import Sequence
+from concurrent.futures import Future, wait
 
-from symdiff_jax.compiled import NUM_CORES, clock
-from symdiff_jax.fitting.multistart import is_compiled
+from symdiff_jax.fitting.batch import is_compiled
 from symdiff_jax.pretrained import find_checkpoint
 from symdiff_jax.search.budget import Budget
+from symdiff_jax.search.network_proposals import NetworkProposer
 from symdiff_jax.search.pieces import Guesses
-from symdiff_jax.search.proposals import PriorProposer, Proposer
+from symdiff_jax.search.proposals import ROUND, Proposer
+from symdiff_jax.search.remote import RemoteModel
+from symdiff_jax.support.compiled import NUM_CORES
+
+_MOMENT = 0.1  # Seconds, in which a model that has been loaded before is ready.
 
 
 class Loader:
-    """On a machine's first run, another process compiles the model while this does the fitter."""
+    """On a machine's first run, the network compiles while the fitter does."""
 
     def __init__(self, checkpoint: str, banned: Sequence[str], budget: Budget) -> None:
         self.path = checkpoint != "prior" and find_checkpoint(checkpoint)
-        self.banned, self.budget = banned, budget
-        self._compiler = threading.Thread(target=self._compile_elsewhere, daemon=True)
+        self.banned, self.budget, self._patience = banned, budget, _MOMENT
         if self.path and NUM_CORES > 1 and not is_compiled():
-            self._compiler.start()
+            self._model.done()  # Asking starts it.
 
-    def proposer(self, rng: random.Random, guesses: Guesses) -> Proposer:
+    def proposer(self, rng: random.Random, guesses: Guesses) -> Proposer | None:
+        """Under a time limit, None until the network is ready. Else the seed fixes the answer."""
         if not self.path:
-            return PriorProposer(rng, guesses)
-        started = clock()
-        from symdiff_jax.search.network_proposals import NetworkProposer, ready_model  # JAX
+            return None
+        if self.budget.deadline < math.inf:
+            is_ready, self._patience = wait([self._model], self._patience).done, 0
+            if not is_ready:
+                return None
+        return NetworkProposer(self._model.result(), rng, guesses, self.banned)
 
-        if self._compiler.is_alive():
-            self._compiler.join()
-        model = ready_model(self.path)
-        self.budget.excuse(started)
-        return NetworkProposer(model, rng, guesses, self.banned)
+    @functools.cached_property
+    def _model(self) -> Future[RemoteModel]:
+        """On a thread that does not keep the process from ending."""
+        future = Future[RemoteModel]()
 
-    def _compile_elsewhere(self) -> None:
-        """It only fills the caches, so its failure costs nothing but time."""
-        module = "symdiff_jax.search.network_proposals"
-        command = [sys.executable, "-P", "-m", module, str(self.path)]
-        subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+        def load() -> None:
+            assert self.path
+            try:
+                future.set_result(RemoteModel(self.path, ROUND))
+            except Exception as error:
+                future.set_exception(error)
+
+        threading.Thread(target=load, daemon=True).start()
+        return future

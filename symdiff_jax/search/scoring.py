@@ -1,189 +1,116 @@
-"""Turns candidates into entries: fitted, snapped, in canonical form and priced in nats."""
+"""The score that the search minimises, and the way from candidates to scored entries."""
 
-import dataclasses
 import math
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
-from symdiff_jax.expressions.canonical import pivoted, sparsest
-from symdiff_jax.expressions.complexity import (
-    FREE_EXPONENT,
-    SIMPLE_EXPONENTS,
-    Complexity,
-    complexity,
-    variable_cost,
-)
-from symdiff_jax.expressions.evaluator import evaluate
-from symdiff_jax.expressions.terms import Sum, from_postfix
-from symdiff_jax.fitting.likelihood import RESOLUTION, Data, data_nats
-from symdiff_jax.fitting.multistart import fit_from
-from symdiff_jax.fitting.snapping import Menu, Snapped, snap
-from symdiff_jax.search.frame import Frame, Layout
-from symdiff_jax.search.limits import Limits
-from symdiff_jax.search.pieces import Piece
-from symdiff_jax.search.task import Noise, Task
-from symdiff_jax.search.tight import Tight
+from symdiff_jax.fitting.batch import Batch, Job
+from symdiff_jax.fitting.snapping import TO_MENU, Menu
+from symdiff_jax.formulas.canonical import sparsest
+from symdiff_jax.formulas.parameters import Parameter
+from symdiff_jax.formulas.predictor import FIXED
+from symdiff_jax.formulas.terms import Sum, from_postfix
+from symdiff_jax.problems.problem import Problem
+from symdiff_jax.search.entries import Candidate, Entry
+from symdiff_jax.statistics.likelihood import Likelihood
+from symdiff_jax.statistics.prior import EXPONENTS, FREE, Prior
 
-# A wrong formula's errors are not independent. Counting them as this many rows gives its outline.
-_OUTLINE_ROWS = 24
-_CONTENDER_NATS = 12
-_SCATTERED = 0.03  # With more than this unexplained, a flexible formula may chase noise.
+_PRIOR = Prior()
+_GROUP_MARGIN = 4.0
+_RAREST_EXPONENT = 12.0  # Nats beyond a free one. A rarer exponent is not worth trying.
 
 
-class Candidate(NamedTuple):
-    """A piece for each hole, and starts for the template's own constants.
+def score(
+    problem: Problem,
+    spelled: tuple[Sum, ...],
+    own: tuple[float, ...],
+    likelihood: Likelihood,
+    length: int = 0,
+    lineage: tuple[str, ...] = (),
+    bar: float = math.inf,
+) -> Entry:
+    """A fitted formula's entry, whose nats are -log p(data | form) - log p(form).
 
-    Attributes:
-        tight: Whether simple exponents are held, which keeps heavy noise from pulling them about.
+    With groups, one that scores above `bar` on the problem's own rows gets only a quick look.
     """
-
-    pieces: tuple[Piece, ...]
-    own: np.ndarray
-    noise: Noise
-    tight: bool = False
-
-    @property
-    def length(self) -> int:
-        return sum([len(piece.skeleton) for piece in self.pieces])
-
-
-class Entry(NamedTuple):
-    """A fitted formula.
-
-    Attributes:
-        parts: What fills each hole.
-        own: The template's own constants.
-        error: See `Noise.error`.
-        nats: The description length of the formula and of the data given it.
-        length: The number of tokens.
-    """
-
-    parts: tuple[Sum, ...]
-    own: np.ndarray
-    noise: Noise
-    loss: float
-    error: float
-    complexity: Complexity
-    nats: float
-    length: int
-
-    @property
-    def unexplained(self) -> float:
-        """1 - R2, under its own noise model."""
-        return self.loss / self.noise.total
-
-    @property
-    def is_scattered(self) -> bool:
-        return self.unexplained > _SCATTERED
-
-    @property
-    def is_exact(self) -> bool:
-        return self.unexplained <= (3 * RESOLUTION) ** 2
-
-    def filling(self, hole: int, part: Sum) -> "Entry":
-        """With another formula in one hole, to predict or refit. Its scores no longer hold."""
-        return self._replace(parts=(*self.parts[:hole], part, *self.parts[hole + 1 :]))
-
-    def candidate(self, noise: Noise | None = None, tight: bool = False) -> Candidate:
-        """For a refit from its own numbers, by default under its own noise model."""
-        pieces = tuple(map(Piece.of, self.parts))
-        return Candidate(pieces, self.own[None], noise or self.noise, tight)
+    predictor = problem.predictor(spelled, own)
+    (loss, tuning), free = likelihood.fine_tuning(predictor), len(predictor.places)
+    prior = problem.template.nats + sum(map(_PRIOR.nats, spelled))
+    size = prior + problem.settings.parameter_nats * free
+    if problem.dimensions and spelled:
+        credit = problem.settings.unit_nats * problem.dimensions.coincidences(spelled[0])
+        prior -= min(credit, problem.settings.unit_share * prior)
+    # Even where no row is left over for the noise, the plainest formula must be on offer.
+    is_plainest = all(len(part) == 1 and part[0].is_constant for part in spelled)
+    nats = likelihood.nats(loss, min(free, likelihood.rows - 1) if is_plainest else free) + tuning
+    if problem.grouped and loss < math.inf:
+        nats = problem.groups(likelihood.noise).best_fit(predictor, nats + prior < bar).nats
+    if problem.shape and spelled and not is_plainest:  # A refit can mend a slight violation.
+        values = predictor.values(problem.shape.points)
+        spread = likelihood.variance(loss, free) ** 0.5 * np.median(likelihood.noise.spread(values))
+        nats += min((problem.shape.violation(values) / spread) ** 2, 1e6)
+    scores = loss, size, prior, nats + prior if nats < math.inf else math.inf
+    return Entry(problem, spelled, own, predictor, likelihood, *scores, length, lineage)
 
 
-@dataclasses.dataclass(frozen=True)
 class Scorer:
-    task: Task
-    frame: Frame
-    limits: Limits
-    menu: Menu
+    """Fits, simplifies and scores one problem's candidates."""
 
-    @classmethod
-    def of(cls, task: Task, frame: Frame, limits: Limits) -> "Scorer":
-        values, costs = np.array(
-            [pair for pair in SIMPLE_EXPONENTS.items() if limits.allow_exponent(pair[0])]
-        ).T
-        savings = FREE_EXPONENT - costs + (values == 0) * variable_cost(task.num_variables)
-        # With no `**` on offer an exponent has to snap, whatever that costs.
-        return cls(
-            task, frame, limits, Menu(values.copy(), savings + 1e6 * ("**" in limits.banned))
-        )
+    def __init__(self, problem: Problem) -> None:
+        self.problem, costs, limits = problem, _PRIOR.costs(EXPONENTS), problem.limits
+        savings = {e: costs[FREE] - cost for e, cost in costs.items() if e != FREE}
+        savings[0.0] = costs[FREE] + math.log(problem.num_variables) / 2
+        menu = {
+            # With no `**` on offer an exponent has to snap, whatever that costs.
+            exponent: saving + 1e6 * ("**" in limits.banned)
+            for exponent, saving in savings.items()
+            if saving > -_RAREST_EXPONENT and limits.allow_exponent(exponent)
+        }
+        self.menu = Menu(np.array(list(menu)), np.array(list(menu.values())))
+        self._least = math.inf  # The best score on the problem's own rows.
+        self._seen: set[tuple[object, ...]] = set()
 
-    def score(self, candidate: Candidate, bar: float, best_nats: float) -> list[Entry]:
-        """Nothing if the error stays above `bar`. Else an outline, and perhaps a closer fit."""
-        pieces, own, noise, tight = candidate
-        layout = self.frame.layout(tuple([piece.skeleton for piece in pieces]))
-        rows = len(noise.data.y)
-        limit = noise.loss(bar)
-        starts = layout.starts(own, pieces)
-        owners = layout.holding_simple_exponents(starts) if tight else layout.owners
-        fit = fit_from(layout.skeleton, starts, noise.data, owners, layout.bounds, 2 * limit, 1e-4)
-        if not fit.loss < limit:
-            return []
-        levels, state = [_OUTLINE_ROWS], Snapped(fit.constants, owners, fit.loss)
-        entries: list[Entry] = []
-        at_best = self._nats(noise, fit.loss, Complexity(len(layout.skeleton), 1))
-        if rows <= _OUTLINE_ROWS:
-            levels = [rows]
-        elif at_best < best_nats + _CONTENDER_NATS:
-            levels.insert(0, rows)
-        for evidence in levels:
-            before, state = state, self.snapped(layout, state, noise, evidence)
-            if not entries or state.loss != before.loss:
-                entries += self.entries(pieces, layout, state, noise)
-        return entries
+    def job(self, candidate: Candidate, bar: float = math.inf, best: float = math.inf) -> Job:
+        """`bar` is the most that its data may cost, and `best` the score to beat."""
+        pieces, own, likelihood, holds_exponents, *_ = candidate
+        layout = self.problem.layout(tuple([piece.skeleton for piece in pieces]))
+        starts, owners = layout.starts(own, [piece.starts for piece in pieces]), layout.owners
+        if holds_exponents or len(owners) > self.problem.settings.most_numbers:
+            owners = owners.copy()
+            for hole, piece in zip(layout.holes, pieces, strict=True):
+                owners[hole][piece.exact & (layout.rules[hole] == TO_MENU)] = FIXED
+        reach = best + self.problem.settings.contender_nats - candidate.length
+        limits = likelihood.loss_at(bar), layout.rules, likelihood.loss_at(reach)
+        return Job(layout.skeleton, starts, owners, layout.bounds, likelihood, 1e-4, *limits)
 
-    def snapped(self, layout: Layout, fit: Snapped, noise: Noise, evidence: int) -> Snapped:
-        """The fit with simple exponents and without needless terms, as so many rows would judge."""
-        choices = layout.rules, layout.bounds, self.menu
-        return snap(layout.skeleton, fit, *choices, noise.data, noise.total, evidence)
-
-    def entries(
-        self,
-        pieces: Sequence[Piece],
-        layout: Layout,
-        state: Snapped,
-        noise: Noise,
-        canonical: Callable[[Sum, Sequence[bool]], Sum] = pivoted,
-    ) -> list[Entry]:
-        """The entry for a fit, unless it is undefined or breaks the user's limits."""
-        own, *numbers = (state.constants[places] for places in layout.places)
-        count, positive = self.task.num_variables, self.task.positive
-        if not math.isfinite(state.loss + state.constants.sum()):
-            return []
-        try:
-            parts = tuple(
-                canonical(from_postfix(piece.skeleton, values.tolist(), count), positive)
-                for piece, values in zip(pieces, numbers, strict=True)
-            )
-            if self.limits.bind and not all(
-                self.limits.allow(sparsest(part, positive)) for part in parts
-            ):
-                return []
-        except ArithmeticError:
-            return []
-        sizes = [complexity(part) for part in parts]
-        size = Complexity(
-            sum(s.nats for s in sizes), len(own) + sum(s.free_constants for s in sizes)
-        )
-        error, nats = noise.error(state.loss), self._nats(noise, state.loss, size)
-        length = sum(len(piece.skeleton) for piece in pieces)
-        return [Entry(parts, own, noise, state.loss, error, size, nats, length)]
-
-    def predict(self, entry: Entry, x: np.ndarray) -> np.ndarray:
-        pieces = [Piece.of(part) for part in entry.parts]
-        layout = self.frame.layout(tuple(piece.skeleton for piece in pieces))
-        return evaluate(layout.skeleton, layout.starts(entry.own[None], pieces)[0], x)
-
-    def linearised(self, entry: Entry, data: Data) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """See `Tight.linearised`."""
-        return Tight.of(self.frame, entry.parts, entry.own).linearised(data)
-
-    def _nats(self, noise: Noise, loss: float, size: Complexity) -> float:
-        rows = float(len(noise.data.y))
-        # Even where no row is left over, a constant must be on offer.
-        free = size.free_constants
-        if size.nats <= 2:
-            free = min(free, len(noise.data.y) - 1)
-        return noise.nats + data_nats(loss / noise.total, rows, free) + size.nats
+    def entries(self, candidates: Sequence[Candidate], batch: Batch) -> list[Entry]:
+        """From a finished batch, but for those that repeat an earlier one or break the limits."""
+        problem, found = self.problem, []
+        for k, (constants, loss), owners in batch.snapped():
+            pieces, _, likelihood, _, parent, move = candidate = candidates[k]
+            shape = np.count_nonzero(owners != FIXED), np.count_nonzero(constants), candidate.length
+            key = likelihood, f"{loss:.4e}", *shape
+            if key in self._seen or not math.isfinite(constants.sum()):
+                continue
+            self._seen.add(key)
+            layout = problem.layout(tuple([piece.skeleton for piece in pieces]))
+            pairs = zip(constants.tolist(), owners.tolist(), strict=True)
+            numbers = [value if owner == FIXED else Parameter(value) for value, owner in pairs]
+            try:
+                spelled = tuple(
+                    sparsest(
+                        from_postfix(piece.skeleton, numbers[hole], problem.num_variables),
+                        problem.positive,
+                    )
+                    for piece, hole in zip(pieces, layout.holes, strict=True)
+                )
+            except ArithmeticError:
+                continue
+            if not problem.limits.bind or all(map(problem.limits.allow, spelled)):
+                own, bar = tuple(constants[layout.own].tolist()), self._least + _GROUP_MARGIN
+                lineage = *(parent.lineage if parent else ()), move
+                entry = score(problem, spelled, own, likelihood, candidate.length, lineage, bar)
+                self._least = min(self._least, entry.size + likelihood.nats(loss, 0))
+                found.append(entry)
+        return [entry for entry in found if entry.nats < math.inf]

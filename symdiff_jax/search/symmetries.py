@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symdiff_jax.expressions.terms import Sum, Term, add, constant, multiply, raise_to, scale
-from symdiff_jax.fitting.likelihood import Data, warp_all
+from symdiff_jax.formulas.terms import Sum, Term, add, constant, multiply, raise_to, scale
+from symdiff_jax.statistics.noise import Data
 
 _NUDGE = 1e-6
 _ROUGHNESS = 10.0  # How many times less exact an approximation's slopes are than its values.
@@ -62,7 +62,7 @@ class _Reducer:
         sizes: np.ndarray,
     ) -> None:
         x, units, values = data.x, np.eye(len(data.x)), predict(data.x)
-        weights = data.weights * warp_all(values, data.knee)[1]
+        weights = data.weigh(values)[2]
         changes = [predict(x * (1 + _NUDGE * unit[:, None])) - values for unit in units]
         slopes = weights * np.array(changes) / _NUDGE
         usable = np.isfinite(slopes).all(axis=0) & x.all(axis=0)
@@ -113,6 +113,8 @@ class _Reducer:
             return powers.tolist()
 
         def solve(chosen: list[int]) -> np.ndarray | None:
+            if not np.isfinite(rows[chosen].sum() + wanted.sum()):
+                return None
             fitted = np.linalg.lstsq(rows[chosen].T, wanted)[0]
             return fitted if self._agree(wanted, fitted @ rows[chosen], spread) else None
 

@@ -1,83 +1,70 @@
 """Numbers as people write them: with decimal commas, thousands marks or a typographic minus."""
 
 import re
-from decimal import Decimal
+from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
-from symdiff_jax.errors import InputError
+from symdiff_jax.support.errors import InputError
 
 _BLANKS = "na n/a n.a. nan null none missing nd n.d. - -- – — ? . <na> nat \\n"
 _SPREADSHEET_ERRORS = "#n/a #div/0! #value! #num! #ref! #name?"
 MISSING = {"", *_BLANKS.split(), *_SPREADSHEET_ERRORS.split()}
-_WORDS = {"true": "1", "false": "0"}
-_NUMERIC = re.compile(
-    r"[-+−]?((\d+([.,'’\u00a0\u202f ]\d{3})*[.,]?\d*|[.,]\d+)([ed][-+−]?\d+)?"
-    r"|inf(inity)?)|true|false",
-    re.I,
-)
-_SPACED_THOUSANDS = re.compile(r"(?<=\d)['’ \u00a0\u202f](?=\d{3})")
-# Spellings that settle which mark is the decimal one. 1,234 and 1.234 settle nothing.
-_DECIMAL = (
-    r"[-+]?(?![1-9]\d{{0,2}}{mark}\d{{3}}$)(\d*|\d+({other}\d{{3}})+){mark}\d+(e[-+]?\d+)?"
-    r"|[-+]?\d+({other}\d{{3}}){{2,}}"
-)
+_PLAIN = {"[−–‐‑‒—]": "-", "(\\d)['’ \u00a0\u202f](\\d\\d)": r"\1\2", "^true$": "1", "^false$": "0"}
+_NUMBER = r"[-+]?((\d+|\d{{1,3}}([{other}]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)([ed][-+]?\d+)?"
+_NUMBER += "|[-+]?inf(inity)?"
+NUMBERS = {mark: _NUMBER.format(mark=mark, other=other) for mark, other in (".,", ",.")}
+_EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # Its mark may part decimals or thousands.
 
 
-def looks_numeric(cell: str) -> bool:
-    return len(cell) < 400 and bool(_NUMERIC.fullmatch(cell))
+def plain(cell: str) -> str:
+    """In lower case, with a plain minus and no spaces between thousands."""
+    cell = cell.strip().lower()
+    for pattern, replacement in _PLAIN.items():
+        cell = re.sub(pattern, replacement, cell)
+    return cell
 
 
-def has_grouped_numbers(body: pd.DataFrame) -> bool:
-    texts = (body[k].dropna().astype(str) for k in body.select_dtypes(exclude="number"))
-    return any(
-        cells.str.fullmatch(r"\s*[-+−]?[\d. ]*,[\d,.]+([eE][-+]?\d+)?\s*").any() for cells in texts
-    )
+def marks_of(cell: str) -> list[str]:
+    """The decimal marks under which a cell is a number."""
+    cell = plain(cell[:400])
+    return [mark for mark, pattern in NUMBERS.items() if re.fullmatch(pattern, cell)]
 
 
-def tidy(column: pd.Series) -> pd.Series:
-    """The cells that are written as text and are not missing, in lower case with plain signs."""
-    cells = column[[isinstance(cell, str) for cell in column]].astype(str).str.strip().str.lower()
-    cells = cells[~cells.isin(MISSING)].replace(_WORDS).str.replace("−", "-")
-    return cells.str.replace(_SPACED_THOUSANDS, "", regex=True)
+def to_numbers(cells: pd.Series, mark: str) -> pd.Series:
+    """Floats, with NaN wherever there is no number."""
+    cells = cells.str.lower()
+    for pattern, replacement in _PLAIN.items():
+        cells = cells.str.replace(pattern, replacement, regex=True)
+    cells = cells.where(cells.str.fullmatch(NUMBERS[mark]))
+    cells = cells.str.replace("," if mark == "." else ".", "").str.replace(",", ".")
+    return cells.str.replace("d", "e").astype(float)
 
 
-def decimal_mark(columns: list[pd.Series], separator: str) -> str:
-    """The one that the file's own numbers imply."""
-    cells = pd.concat([pd.Series(dtype=str), *columns]).astype(object)
-    dots, commas = (
-        cells[cells.str.fullmatch(_DECIMAL.format(mark=mark, other=other))]
-        for mark, other in ((r"\.", ","), (",", r"\."))
-    )
-    if len(dots) and len(commas):
+def settled_mark(cells: Sequence[str]) -> str:
+    """The decimal mark that some cell needs, if any does."""
+    needed = {marks[0]: cell for cell in cells if len(marks := marks_of(cell)) == 1}
+    if len(needed) > 1:
+        raise InputError(f"it has both {needed['.']} and {needed[',']}: use one decimal mark")
+    return next(iter(needed), "")
+
+
+def decimal_mark(columns: Sequence[pd.Series], separator: str) -> str:
+    """From every cell. A semicolon between cells implies that a comma is a decimal mark."""
+    unclear = []
+    for cells in columns:
+        marked = cells[cells.str.contains("[.,]")]
+        either = marked.str.replace("^[−–]", "", regex=True).str.fullmatch(_EITHER)
+        if mark := settled_mark(marked[~either].head(200).tolist()):
+            return mark
+        # Elsewhere a dot parts thousands only beside numbers that are too small to need one.
+        suspect = separator == ";" or (separator != "," and cells.str.fullmatch(r"\d{2,3}").any())
+        unclear += [
+            (k, cell) for k, cell in marked[either].head(1).items() if suspect or "," in cell
+        ]
+    if unclear and not (separator == ";" and all("," in cell for _, cell in unclear)):
         raise InputError(
-            f"line {dots.index[0]} has {dots.iloc[0]} but "
-            f"line {commas.index[0]} has {commas.iloc[0]}: use one decimal mark"
+            f"line {unclear[0][0]} has {unclear[0][1]}, where the mark may part decimals or "
+            "thousands: give the decimal mark, as in --decimal=,"
         )
-    unclear = cells[cells.str.fullmatch(r"[-+]?\d+,\d{3}")]
-    if len(unclear) and not (len(dots) or len(commas) or separator == ";"):
-        raise InputError(
-            f"line {unclear.index[0]} has {unclear.iloc[0]}, where the comma may mark decimals "
-            "or thousands: save the numbers with a decimal point and no thousands mark"
-        )
-    return "," if len(commas) or (len(unclear) and not len(dots)) else "."
-
-
-def to_numbers(column: pd.Series, cells: pd.Series, mark: str) -> pd.Series:
-    """Floats, with NaN wherever there is no number. `cells` is the column's text, from `tidy`."""
-    kinds = int | float | np.number | np.bool_ | Decimal
-    values = [float(cell) if isinstance(cell, kinds) else np.nan for cell in column]
-    numbers = pd.Series(values, column.index, float)
-    cells = cells[[looks_numeric(cell) for cell in cells]]
-    ungrouped = cells.str.replace("," if mark == "." else ".", "")
-    plain = ungrouped.str.replace(",", ".").str.replace("d", "e")
-    numbers[plain.index] = [_float(cell) for cell in plain]
-    return numbers
-
-
-def _float(cell: str) -> float:
-    try:
-        return float(cell)
-    except ValueError:
-        return np.nan
+    return "," if unclear else "."

@@ -1,140 +1,119 @@
-"""A table of named numeric columns, and an account of what was left out of it."""
+"""A table of named columns, and an account of what was left out of it."""
 
 import dataclasses
-import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from symdiff_jax.errors import InputError
-from symdiff_jax.files import PathLike
+from symdiff_jax.support.errors import InputError, listed
+from symdiff_jax.support.files import PathLike
+from symdiff_jax.support.names import find_name
 from symdiff_jax.tables.cells import Cells, read_cells
-from symdiff_jax.tables.numbers import decimal_mark, tidy, to_numbers
-
-_SUMMARY = r"(grand |sub)?(total|sum|mean|average|median|std|sd)s?:?"
-_QUANTITY = r"[<>~≈$€£(]? ?[-+]?[\d.,]+ ?[^\d]{1,8}|[<>~≈$€£] ?[-+]?[\d.,]+"
+from symdiff_jax.tables.columns import LABELS, NUMBERS, Column
+from symdiff_jax.tables.filters import rows_where
+from symdiff_jax.tables.options import Reading, split_names
+from symdiff_jax.tables.sources import Text, open_table
+from symdiff_jax.tables.summaries import notes_among, summaries_among
 
 
 @dataclasses.dataclass(frozen=True)
 class Table:
-    """Missing values are NaN.
+    """Columns by name, in the file's order.
 
     Attributes:
-        columns: Those that hold numbers, in order.
-        faults: Why each of them that also holds something else cannot be used.
-        text_columns: The names of the others.
+        names: Those of all the file's columns, even the excluded ones.
         lines: Each row's line in the file.
         remarks: What was left out in reading.
     """
 
-    columns: dict[str, np.ndarray]
-    faults: dict[str, str]
-    text_columns: list[str]
+    columns: dict[str, Column]
+    names: list[str]
+    has_header: bool
     lines: np.ndarray
     remarks: list[str]
 
     def find(self, name: str) -> str:
-        """The column of this name or, failing that, the only one that has it before its unit."""
         name = name.strip().strip("`")
-        if name in self.columns:
-            return name
-        matches = [c for c in self.columns if re.sub(r" ?[(\[].*[)\]]$", "", c) == name]
-        if len(matches) == 1:
-            return matches[0]
-        if name in self.text_columns:
-            raise InputError(f"the column {name!r} holds text, not numbers")
+        if found := find_name(name, list(self.columns)):
+            return found
         raise InputError(
             f"no column is named {name!r}; there are {listed(list(map(repr, self.columns)), 20)}"
         )
 
     def values(self, names: Sequence[str]) -> np.ndarray:
-        """(rows, columns)."""
-        for name in names:
-            if name in self.faults:
-                raise InputError(self.faults[name])
-        return (
-            np.array([self.columns[name] for name in names]).reshape(len(names), len(self.lines)).T
-        )
+        """(rows, columns), with NaN for missing values, and times in seconds."""
+        columns = [self.columns[name].values() for name in names]
+        return np.array(columns).reshape(len(names), len(self.lines)).T
 
 
-def read_table(path: PathLike) -> Table:
+def read_table(path: PathLike, reading: Reading = Reading()) -> Table:  # noqa: B008
     try:
-        return _interpret(read_cells(path))
+        source = open_table(path, reading)
+        if isinstance(source, Text):
+            return _interpret(read_cells(source, reading), reading)
+        names = split_names(reading.names) or [str(name) for name in source.columns]
+        if len(names) != source.shape[1]:
+            raise InputError(f"--names gives {len(names)} names for {source.shape[1]} columns")
+        body = source.set_axis(source.index + 1).set_axis(range(len(names)), axis=1)
+        return _interpret(Cells(names, body.iloc[reading.skip :], reading.decimal or "."), reading)
     except InputError as error:
         raise InputError(
             f"cannot read {'standard input' if path == '-' else path}: {error}"
         ) from error
 
 
-def listed(items: Sequence[object], most: int = 8) -> str:
-    return ", ".join(map(str, items[:most])) + (
-        f" and {len(items) - most} more" if len(items) > most else ""
-    )
-
-
-def _interpret(cells: Cells) -> Table:
-    header, body, separator = cells
-    body, remarks = body.set_axis(range(body.shape[1]), axis=1), []
-    plain = body.select_dtypes(["number", "bool"], exclude="timedelta")
-    texts = {k: tidy(body[k]) for k in body.columns if k not in plain}
-    mark = decimal_mark(list(texts.values()), separator)
-    numbers = pd.DataFrame(
-        {
-            k: to_numbers(body[k], texts[k], mark) if k in texts else body[k].astype(float)
-            for k in body.columns
-        }
-    )
-    words = {k: text[numbers[k][text.index].isna()] for k, text in texts.items()}
-
-    if notes := _notes(numbers, words):
-        remarks.append(f"left out lines that are not measurements: {listed(notes)}")
-        numbers = numbers.drop(notes)
-
-    columns, faults, text_columns = {}, {}, []
-    for k, name in enumerate(_names(header, body.shape[1])):
-        values = numbers[k].to_numpy(float, na_value=np.nan)
-        text = words.get(k, pd.Series(dtype=str))
-        text = text[text.index.isin(numbers.index)]
-        count = np.count_nonzero(~np.isnan(values))
-        unnamed = bool(header) and (not header[k] or header[k].startswith("Unnamed: "))
-        if unnamed and k == 0 and len(header) > 2 and count and not (values % 1).any():
-            remarks.append("left out the unnamed index column")
-        elif count > len(text) or (
-            len(text) and text.astype(object).str.fullmatch(_QUANTITY).all()
-        ):
-            columns[name] = values
-            if len(text):
-                faults[name] = (
-                    f"line {text.index[0]} has {text.iloc[0]!r} in the column {name!r}: "
-                    "write a plain number, or leave the cell empty"
-                )
-        elif len(text) or not (unnamed or not header):
-            text_columns.append(name)
-    if text_columns:
-        remarks.append(f"left out columns without numbers: {listed(text_columns)}")
-    if not columns:
+def _interpret(cells: Cells, reading: Reading) -> Table:
+    header, body, mark, remarks = cells.header, cells.body, cells.decimal, list(cells.remarks)
+    given = [" ".join(name.split()) for name in header or [""] * body.shape[1]]
+    present = [k for k in body if given[k] or body[k].notna().any()]
+    names = {k: given[k] or f"x{place + 1}" for place, k in enumerate(present)}
+    if len(set(names.values())) < len(names):
+        repeated = next(name for name in given if list(names.values()).count(name) > 1)
+        raise InputError(f"two columns are named {repeated!r}: rename one, or give --names")
+    columns = {
+        k: Column.of(name, body[k], mark, bool(header) and not given[k])
+        for k, name in names.items()
+    }
+    if not (numeric := [k for k, column in columns.items() if column.kind == NUMBERS]):
+        numeric = [k for k, column in columns.items() if column.kind != LABELS]
+    if not numeric:
         raise InputError("it has no column of numbers")
-    return Table(columns, faults, text_columns, numbers.index.to_numpy(), remarks)
+
+    lines = body.index
+    if notes := _not_measurements(columns, numeric, given * bool(header)):
+        remarks.append(f"left out lines that are not measurements: {listed(notes)}")
+        lines = lines.difference(notes)
+    by_name = {column.name: column.on(lines) for column in columns.values()}
+    table = Table(by_name, list(by_name), bool(header), lines.to_numpy(), remarks)
+    if reading.where:
+        lines = lines[_matching(table, reading.where)]
+    excluded = [table.find(name) for name in split_names(reading.exclude, by_name)]
+    kept = {name: column.on(lines) for name, column in by_name.items() if name not in excluded}
+    return dataclasses.replace(table, columns=kept, lines=lines.to_numpy())
 
 
-def _notes(numbers: pd.DataFrame, words: dict[int, pd.Series]) -> list[int]:
-    """The lines that are a note, a second header or a last line of totals.
-
-    A line among the others with only a label is a row whose values are missing.
-    """
-    measured, notes = numbers.index[numbers.notna().any(axis=1)], set[int]()
-    for k, text in words.items():
-        alone = text.index.difference(measured)
-        holds_labels = numbers[k].count() < len(text) - len(alone)
-        notes.update(alone[alone > measured[-1]] if holds_labels else alone)
-        notes.update(line for line in measured[-3:] if re.fullmatch(_SUMMARY, text.get(line, "")))
-    return sorted(notes)
+def _not_measurements(
+    columns: dict[int, Column], numeric: list[int], header: list[str]
+) -> list[int]:
+    strays = {k: words for k, column in columns.items() if len(words := column.strays)}
+    labels = {k: column.words.iloc[-20:] for k, column in columns.items() if column.kind == LABELS}
+    if not (strays or labels):
+        return []
+    numbers = pd.DataFrame({k: columns[k].numbers for k in numeric})
+    notes = notes_among(numbers, pd.DataFrame(strays), header) if strays else numbers.index[:0]
+    return notes.union(summaries_among(numbers.drop(notes), pd.DataFrame(strays | labels))).tolist()
 
 
-def _names(header: list[str], width: int) -> list[str]:
-    names = [" ".join(name.split()) or f"x{k + 1}" for k, name in enumerate(header or [""] * width)]
-    if len(set(names)) < len(names):
-        repeated = next(name for k, name in enumerate(names) if name in names[:k])
-        raise InputError(f"two columns are named {repeated!r}: rename one")
-    return names
+def _matching(table: Table, condition: str) -> np.ndarray:
+    def cells(name: str) -> pd.Series | None:
+        found = find_name(name, list(table.columns))
+        return table.columns[found].comparable() if found else None
+
+    def value(other: pd.Series, text: str) -> Any:
+        return table.columns[str(other.name)].read(text)
+
+    if not (mask := rows_where(condition, cells, value).to_numpy(bool)).any():
+        raise InputError("no row meets --where")
+    return mask

@@ -1,6 +1,9 @@
 """Data parallelism: each device of each host holds the weights and takes a share of a batch."""
 
+import contextlib
 import functools
+import ipaddress
+import socket
 from typing import Any
 
 import jax
@@ -8,17 +11,32 @@ import numpy as np
 from jax import Array
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from symdiff_jax.errors import InputError
+from symdiff_jax.support.errors import InputError
 
 
 def join_hosts(coordinator: str, num_hosts: int | None, host: int | None) -> None:
     """Call it before any computation. Under Slurm and Open MPI, the two numbers may be None."""
     try:
         jax.distributed.initialize(
-            coordinator, num_hosts, host, coordinator_bind_address=coordinator
+            coordinator, num_hosts, host, coordinator_bind_address=bind_address(coordinator)
         )
-    except (ValueError, RuntimeError) as error:
+    except (ValueError, RuntimeError, OSError) as error:
         raise InputError(f"cannot join the other hosts: {error}") from error
+
+
+def bind_address(coordinator: str) -> str:
+    """Where the first host listens: on the given address alone, if the others can reach that.
+
+    Many nodes map their own name to loopback. Which address the others know it by is then unknown.
+    """
+    name, _, port = coordinator.rpartition(":")
+    with contextlib.suppress(ValueError):
+        ipaddress.ip_address(name.strip("[]"))
+        return coordinator
+    found = (ipaddress.ip_address(info[4][0]) for info in socket.getaddrinfo(name, port))
+    if name == "localhost" or not any(address.is_loopback for address in found):
+        return coordinator
+    return f"[::]:{port}"
 
 
 def is_leader() -> bool:

@@ -3,8 +3,10 @@
 import collections
 import contextlib
 import dataclasses
+import itertools
+import random
 import signal
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -12,10 +14,11 @@ import jax
 import numpy as np
 from joblib.externals import loky
 
-from symdiff_jax.data.datasets import Dataset
 from symdiff_jax.generative.model import Model
+from symdiff_jax.synthetic.datasets import Dataset
 
 _IDLE_SECONDS = 120  # After these, the workers of a killed run leave too.
+_REPLAY_QUEUE = 12  # A longer queue fills the store while the first step compiles.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,8 +43,18 @@ class Feeder:
         return jax.tree.map(lambda *arrays: np.stack(arrays), *(made * self.stack)[: self.stack])
 
     @contextlib.contextmanager
-    def ahead(self, dispatches: Iterable[range], workers: int) -> Iterator[Iterator[Any]]:
-        """Each dispatch's steps with its batches, from worker processes or else from one thread."""
+    def ahead(
+        self,
+        dispatches: Iterable[range],
+        workers: int,
+        place: Callable[[Any], Any],
+        replay: int = 0,
+    ) -> Iterator[Iterator[tuple[range, Any]]]:
+        """Each dispatch's steps with its batches, from worker processes or else from one thread.
+
+        `place` puts batches on the devices. The last `replay` dispatches stay there, and one of
+        them stands in whenever the next is not ready.
+        """
         pool: Any = ThreadPoolExecutor(1)
         if workers:
             pool = loky.ProcessPoolExecutor(
@@ -49,16 +62,24 @@ class Feeder:
             )
 
         def stream() -> Iterator[tuple[range, Any]]:
-            queue = collections.deque[Any]()
-            for steps in dispatches:
-                queue.append((steps, pool.submit(_work if workers else self.batches, steps)))
-                if len(queue) > workers + 1:
-                    steps, future = queue.popleft()
-                    yield steps, future.result()
-            yield from ((steps, future.result()) for steps, future in queue)
+            wanted, ordered = itertools.tee(dispatches)
+            queue, kept = collections.deque[Any](), collections.deque[Any](maxlen=replay)
+            depth = (workers + 2) * (_REPLAY_QUEUE if replay else 1)
+            for steps in wanted:
+                for later in itertools.islice(ordered, depth - len(queue)):
+                    queue.append(pool.submit(_work if workers else self.batches, later))
+                if kept and not queue[0].done():
+                    yield steps, random.choice(kept)
+                else:
+                    kept.append(batches := place(queue.popleft().result()))
+                    yield steps, batches
 
         with pool:
-            yield stream()
+            try:
+                yield stream()
+            finally:
+                if workers:
+                    pool.shutdown(kill_workers=True)
 
 
 _feeder: Feeder  # In a worker process, which gets it once and not with every task.

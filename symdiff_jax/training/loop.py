@@ -15,13 +15,13 @@ import numpy as np
 import tqdm
 from jax import Array
 
-from symdiff_jax.compiled import NUM_CORES
 from symdiff_jax.config import Config
-from symdiff_jax.data.datasets import Dataset
-from symdiff_jax.errors import InputError
-from symdiff_jax.files import PathLike
 from symdiff_jax.generative.model import Model
 from symdiff_jax.generative.storage import load_model
+from symdiff_jax.support.compiled import NUM_CORES
+from symdiff_jax.support.errors import InputError
+from symdiff_jax.support.files import PathLike
+from symdiff_jax.synthetic.datasets import Dataset
 from symdiff_jax.training import devices
 from symdiff_jax.training.feeding import Feeder
 from symdiff_jax.training.step import TrainState, learning_rate, train_steps, validation_step
@@ -40,6 +40,8 @@ def train(
     init_from: PathLike | None = None,
     steps_per_dispatch: int | None = None,
     workers: int | None = None,
+    anneal: bool = False,
+    replay: int = 0,
 ) -> Progress:
     """Starts or resumes a run. Ctrl-C and SIGTERM save before it stops.
 
@@ -51,7 +53,14 @@ def train(
         init_from: A checkpoint whose weights start a new run.
         steps_per_dispatch: Steps in one call to the devices. By default 1 on a CPU, else 5.
         workers: Processes that make batches. By default none on a CPU, else most of the cores.
+        anneal: Whether the learning rate also falls to 0 as `max_minutes` run out.
+        replay: Dispatches to keep on the devices, and train on again while no new one is ready.
+            Like `anneal`, it depends on the clock, so the run cannot be repeated exactly.
     """
+    if (anneal or replay) and jax.process_count() > 1:
+        raise InputError("anneal and replay follow one host's clock, so they need a single host")
+    if anneal and not 0 < max_minutes < math.inf:
+        raise InputError("anneal needs max_minutes")
     deadline = time.monotonic() + 60 * max_minutes
     on_cpu = jax.default_backend() == "cpu"
     max_steps = min(max_steps, config.decay_steps or math.inf)
@@ -74,11 +83,13 @@ def train(
         meter = held.enter_context(_Meter(run, config, max_steps))
         saved_at = time.monotonic()
         requests: Any = (False, False)
-        for steps, batches in held.enter_context(feeder.ahead(dispatches, workers)):
+        stream = held.enter_context(feeder.ahead(dispatches, workers, devices.shard_steps, replay))
+        for steps, batches in stream:
+            left = max(deadline - time.monotonic(), 0) / (60 * max_minutes) if anneal else 1.0
             rates = [
-                learning_rate(config, steps.start + k, progress.halvings) for k in range(stack)
+                learning_rate(config, steps.start + k, progress.halvings, left)
+                for k in range(stack)
             ]
-            batches = devices.shard_steps(batches)
             state, loss = train_steps(state, batches, np.array(rates), steps.start, steps.stop)
             # The host reads only the dispatch before this one, so the devices never run dry.
             stopping, overdue = jax.device_get(requests)

@@ -20,12 +20,13 @@ class TrainState(NamedTuple):
     optimizer_state: Any
 
     @classmethod
-    def create(cls, model: Model) -> "TrainState":
+    def create(cls, model: Model) -> TrainState:
         return cls(model, _first_optimizer_state(model))
 
 
-def learning_rate(config: Config, step: int, halvings: int) -> float:
-    share = min(1.0, (step + 1) / (config.warmup_steps + 1))
+def learning_rate(config: Config, step: int, halvings: int, time_left: float = 1.0) -> float:
+    """`time_left` is the share of the run's time that remains, if the rate should follow that."""
+    share = min(1.0, (step + 1) / (config.warmup_steps + 1), time_left / _DECAY_SHARE)
     if config.decay_steps:
         share = min(share, (1 - step / config.decay_steps) / _DECAY_SHARE)
     return config.learning_rate * share / 2**halvings

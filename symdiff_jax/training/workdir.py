@@ -13,9 +13,9 @@ import orbax.checkpoint as ocp
 import tensorboardX
 
 from symdiff_jax.config import Config
-from symdiff_jax.errors import InputError
-from symdiff_jax.files import PathLike, replacing
 from symdiff_jax.generative import storage
+from symdiff_jax.support.errors import InputError
+from symdiff_jax.support.files import PathLike, replacing
 from symdiff_jax.training.devices import is_leader
 from symdiff_jax.training.step import TrainState
 

@@ -28,6 +28,7 @@ def test_verdicts(formula, fit, law):
     assert (verdict["fit"], verdict["law"]) == (fit, law)
 
 
+@pytest.mark.slow
 def test_a_benchmark_resumes_and_plots(command, tmp_path):
     output = tmp_path / "runs.jsonl"
     for shard in ("28/1000", "28/1000", "29/1000"):

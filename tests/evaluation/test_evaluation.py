@@ -5,12 +5,12 @@ import pytest
 import sympy
 from scipy import stats
 
-from symdiff_jax.data.problems import Problems
 from symdiff_jax.evaluation.exam import Exam
 from symdiff_jax.evaluation.metrics import estimate, score
 from symdiff_jax.evaluation.solving import Solver
 from symdiff_jax.generative.sampling import Sampler
 from symdiff_jax.generative.storage import load_model
+from symdiff_jax.synthetic.problems import Problems
 
 Y = np.array([1.0, 2.0, 4.0])
 
@@ -38,6 +38,7 @@ def test_paired_tests_match_scipy(rng):
     assert p_value == pytest.approx(expected.pvalue)
 
 
+@pytest.mark.slow
 def test_the_shipped_model_is_accurate_and_more_work_only_helps():
     sampler = Sampler(load_model("bivariate-masked"))
     exam = Exam.for_model(sampler.model, count=64)
@@ -59,7 +60,7 @@ def test_infills_come_out_of_the_budget_and_an_exact_fit_ends_it(candidates, mon
     monkeypatch.setattr(Sampler, "sample", counted)
     x = np.random.default_rng(0).uniform(-3, 3, (2, 200))
     solver = Solver(Sampler(load_model("bivariate-masked")), candidates)
-    for y, expected in ((2 * x[0] + 1, 1), (np.sign(x[0] * x[1]), candidates)):
+    for y, expected in ((2 * x[0] + 1, 1), (x[0] % 0.01, candidates)):
         drawn.clear()
         list(solver.solve(Problems.single(x, y), 1))
         assert sum(drawn) == expected

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from symdiff_jax.errors import InputError
 from symdiff_jax.evaluation.trajectory import add_noise, denoise
 from symdiff_jax.plotting.trajectories import Film, plot_guesses, plot_progress, plot_tokens
+from symdiff_jax.support.errors import InputError
 
 X = np.random.default_rng(0).uniform(-3, 3, (200, 2))
 Y = 1.5 * np.sin(1.2 * X[:, 0]) + 0.5
@@ -35,7 +35,7 @@ def test_held_tokens_stay_and_every_picture_draws(tmp_path):
     ]
     Film(path).save(tmp_path / "film.gif")
     with Image.open(tmp_path / "film.gif") as film:
-        assert film.n_frames == 8
+        assert film.n_frames == 14
 
 
 @pytest.mark.parametrize("name", ["bivariate-masked", "bivariate-uniform"])

@@ -2,13 +2,18 @@ import numpy as np
 import pytest
 from scipy import optimize
 
-from symdiff_jax.data.bivariate import BivariateSource
 from symdiff_jax.evaluation.solving import fit_candidates
+from symdiff_jax.fitting.batch import Batch, Job, fit_from, fit_lm
 from symdiff_jax.fitting.evolution import fit_scipy
-from symdiff_jax.fitting.formula import estimate_uncertainty, rounded
-from symdiff_jax.fitting.levenberg import FIXED
-from symdiff_jax.fitting.likelihood import Data
-from symdiff_jax.fitting.multistart import fit_from, fit_lm
+from symdiff_jax.fitting.refinement import refine
+from symdiff_jax.formulas.parameters import Parameter
+from symdiff_jax.formulas.predictor import FIXED, Predictor
+from symdiff_jax.problems.options import Options
+from symdiff_jax.results.formula import rounded
+from symdiff_jax.search.finding import find_law
+from symdiff_jax.statistics.likelihood import Likelihood
+from symdiff_jax.statistics.noise import Data
+from symdiff_jax.synthetic.bivariate import BivariateSource
 
 DECAY = ("C", "C", "x1", "*", "exp", "*", "C", "+")
 
@@ -34,8 +39,9 @@ def test_constants_and_errors_match_minpack(fit, decay):
     )
     constants = fit(DECAY, x, y).constants
     np.testing.assert_allclose(constants, best, rtol=1e-4)
-    root = estimate_uncertainty(DECAY, constants, np.arange(3), Data.of(x, y), False).root
-    np.testing.assert_allclose(root @ root.T, covariance, rtol=2e-3)
+    options = Options(template="a*exp(k*t) + c", noise="absolute")
+    found = find_law(x.T, y, ["t"], options=options).formula().covariance()
+    np.testing.assert_allclose(found, covariance, rtol=2e-3)
 
 
 def test_fixed_shared_and_bounded_constants(decay):
@@ -44,7 +50,19 @@ def test_fixed_shared_and_bounded_constants(decay):
     tied = fit_from(DECAY, start, data, np.array([0, 1, 0])).constants
     assert tied[0] == tied[2] != 1
     bounds = np.array([[-9, -1.2, -9], [9, 9, 9]])
-    assert fit_from(DECAY, start, data, bounds=bounds).constants[1] == -1.2
+    batch = Batch([Job(DECAY, start, np.arange(3), bounds, Likelihood.of(data))])
+    batch.work()
+    assert batch.fit(0).constants[1] == -1.2
+
+
+def test_a_parameter_may_stand_in_two_places_with_either_sign(rng):
+    t, size = rng.uniform(0, 3, 50), Parameter.named("a", 1.0)
+    y = 2 * (1 - np.exp(-1.5 * t)) + rng.normal(0, 0.02, 50)
+    found, *_ = refine(
+        Predictor(DECAY, (size.at(-1.0), Parameter(-1.0), size)), Data.of(t[None], y)
+    )
+    (a, k), _ = optimize.curve_fit(lambda t, a, k: a * (1 - np.exp(k * t)), t, y, (1, -1))
+    np.testing.assert_allclose(found.numbers, [-a, k, a], rtol=1e-6)
 
 
 def test_an_undefined_formula_has_an_infinite_loss(decay):

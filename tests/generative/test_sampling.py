@@ -7,19 +7,27 @@ import numpy as np
 import pytest
 
 from symdiff_jax.config import Config
-from symdiff_jax.data.bivariate import BivariateSource
-from symdiff_jax.expressions.postfix import PAD, Vocabulary, is_valid
+from symdiff_jax.formulas.infilling import allowed_tokens
+from symdiff_jax.formulas.postfix import PAD, Vocabulary, is_valid
 from symdiff_jax.generative import d3pm
 from symdiff_jax.generative.grammar import Grammar
 from symdiff_jax.generative.masked import MaskedDiffusion
 from symdiff_jax.generative.model import Model
 from symdiff_jax.generative.process import Sampling
-from symdiff_jax.generative.sampling import Sampler, allowed_tokens
+from symdiff_jax.generative.sampling import Sampler
+from symdiff_jax.generative.storage import load_model
 from symdiff_jax.generative.uniform import UniformDiffusion
 from symdiff_jax.networks.transformer import Decoded
+from symdiff_jax.synthetic.bivariate import BivariateSource
+from symdiff_jax.synthetic.problems import Problems
 
 JOINT = np.array([[0.30, 0.02, 0.03], [0.02, 0.10, 0.28], [0.15, 0.05, 0.05]])
-KINDS = [{"noise": "masked"}, {"noise": "uniform"}, {"model": "autoregressive"}]
+KINDS = [
+    {"noise": "masked"},
+    {"noise": "suffix"},
+    {"noise": "uniform"},
+    {"model": "autoregressive"},
+]
 
 
 def frequencies(process, decoder, steps):
@@ -66,7 +74,7 @@ def test_the_grammar_finds_the_best_valid_sequence(rng):
 
 @pytest.mark.parametrize("kind", KINDS, ids=str)
 def test_even_an_untrained_model_keeps_to_the_grammar_and_to_held_tokens(tiny, kind):
-    from symdiff_jax.data.bivariate import VOCABULARY
+    from symdiff_jax.synthetic.bivariate import VOCABULARY
 
     problems = BivariateSource.from_pool(0).take(np.arange(2))
     model = Model.create(dataclasses.replace(tiny, **kind), VOCABULARY, problems)
@@ -78,3 +86,11 @@ def test_even_an_untrained_model_keeps_to_the_grammar_and_to_held_tokens(tiny, k
     assert all(is_valid(skeleton, 1) for skeleton in free + held) and len(set(held)) > 3
     assert {(s[0], *s[4:]) for s in held} == {("C", "sin", "*")}
     assert sampler.sample(context, seeds[:, :3], allowed[:, None], 64)[0] == free[:3]
+
+
+def test_suffix_diffusion_with_a_cache_writes_what_it_does_one_token_a_step(rng):
+    model, x = load_model("bivariate-masked"), rng.uniform(-3, 3, (2, 200))
+    context = Sampler(model).encode(Problems.single(x, 0.7 * x[0] * np.sin(1.3 * x[1]) + 1))
+    arguments = context, np.zeros((1, 1), int), allowed_tokens(model.vocabulary)
+    cached = Sampler(model, in_turn=True).sample(*arguments)
+    assert cached == Sampler(model, steps=28).sample(*arguments) and "sin" in cached[0][0]

@@ -4,9 +4,9 @@ import jax
 import numpy as np
 import pytest
 
-from symdiff_jax.errors import InputError
 from symdiff_jax.generative.storage import export_model, load_model
 from symdiff_jax.pretrained import find_checkpoint
+from symdiff_jax.support.errors import InputError
 
 BIVARIATE = [f"bivariate-{kind}" for kind in ("masked", "uniform", "autoregressive")]
 

@@ -5,13 +5,14 @@ import pytest
 import sympy
 from scipy import special
 
-from symdiff_jax.errors import InputError
-from symdiff_jax.search.engine import Engine
+from symdiff_jax.problems.options import Options
 from symdiff_jax.search.finding import find_law
-from symdiff_jax.search.options import Options
-from symdiff_jax.search.scoring import Scorer
+from symdiff_jax.search.state import State
+from symdiff_jax.statistics.noise import ABSOLUTE
+from symdiff_jax.support.errors import InputError
 
 a, b, c = SYMBOLS = sympy.symbols("a b c")
+FROM_NOTHING = "seeds", "sample", "invert", "rational", "laws", "peel"
 
 
 def search(x, y, **options):
@@ -64,7 +65,7 @@ def test_noise_leaves_no_extra_term_and_a_real_exponent_unsnapped(proportional, 
     found = search(x, y + 0.02 * (y if proportional else y.std()) * rng.normal(size=300)).formula()
     assert shape(found.sympy()) == a / b
     assert [constant.value for constant in found.constants] == pytest.approx([3.7, 2.62], rel=0.02)
-    assert (found.uncertainty.knee < np.inf) == proportional
+    assert (found.uncertainty.noise.family != ABSOLUTE) == proportional
 
 
 def test_pure_noise_gives_a_constant(x, rng):
@@ -78,15 +79,17 @@ def test_the_seed_fixes_the_answer_whatever_the_threads(x, rng):
 
 
 def test_no_candidate_is_fitted_twice_even_after_a_fresh_start(monkeypatch):
-    fitted, spawned, score, spawn = [], [], Scorer.score, Engine.spawn
+    fitted, spawned, submit, spawn = [], [], State.submit, State.spawn
 
-    def noting(self, candidate, *bars):
-        (piece,), _, noise, tight = candidate
-        fitted.append((piece.identity(1), noise.data.knee, noise.outliers, tight))
-        return score(self, candidate, *bars)
+    def noting(self, candidates):
+        submit(self, candidates)
+        assert all(c.move and (c.parent or c.move in FROM_NOTHING) for c in candidates)
+        fitted.extend(
+            (c.pieces[0].identity(1), c.likelihood, c.holds_exponents) for c in candidates
+        )
 
-    monkeypatch.setattr(Scorer, "score", noting)
-    monkeypatch.setattr(Engine, "spawn", lambda *args: spawned.append(1) or spawn(*args))
+    monkeypatch.setattr(State, "submit", noting)
+    monkeypatch.setattr(State, "spawn", lambda *args: spawned.append(1) or spawn(*args))
     x = np.linspace(0.1, 6, 100)
     search(x, special.j0(x * x / 4) + special.erf(x), max_candidates=1800)
     assert spawned and len(set(fitted)) == len(fitted) == 1800

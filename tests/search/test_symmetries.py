@@ -3,11 +3,11 @@ import random
 import numpy as np
 import pytest
 
-from symdiff_jax.expressions.terms import Factor, Term, substitute, values_of
-from symdiff_jax.fitting.likelihood import Data
+from symdiff_jax.formulas.terms import Factor, Term, substitute, values_of
+from symdiff_jax.problems.options import Options
 from symdiff_jax.search.finding import find_law
-from symdiff_jax.search.options import Options
 from symdiff_jax.search.symmetries import reduce_variables
+from symdiff_jax.statistics.noise import Data
 
 
 def reduced(law, x, seed=0):

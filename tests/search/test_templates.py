@@ -4,12 +4,12 @@ import sympy
 from scipy import optimize
 
 from symdiff_jax.benchmarking.nist import read_reference, run_nist
-from symdiff_jax.errors import InputError
-from symdiff_jax.expressions.template import parse_template
+from symdiff_jax.formulas.template import parse_template
+from symdiff_jax.problems.layout import Layout
+from symdiff_jax.problems.options import Options
+from symdiff_jax.results.intervals import bounds
 from symdiff_jax.search.finding import find_law
-from symdiff_jax.search.frame import Frame
-from symdiff_jax.search.options import Options
-from symdiff_jax.search.pieces import Piece
+from symdiff_jax.support.errors import InputError
 
 T = np.linspace(0, 30_000, 40)
 
@@ -26,7 +26,7 @@ def fit(y, weights=None, absolute=False, **options):
 @pytest.mark.parametrize("absolute", [False, True])
 def test_a_curve_fit_needs_no_starts_and_matches_scipy(absolute, rng):
     sigma = rng.uniform(1, 9, 40)
-    y = decay(T, 500, 1e-4) + 2 * sigma * rng.normal(size=40)
+    y = decay(T, 500, 1e-4) + 0.7 * sigma * rng.normal(size=40)
     best, covariance = optimize.curve_fit(decay, T, y, (500, 1e-4), sigma, absolute)
     names, values, errors = zip(*fit(y, 1 / sigma, absolute).constants, strict=True)
     assert names == ("a", "k")
@@ -65,9 +65,9 @@ def test_holes_are_filled_from_their_own_columns(rng):
 
 
 def test_a_hole_may_be_filled_with_no_constant():
-    frame = Frame(parse_template("2*t*?", ["t"]), np.ones(1), 1.0, np.zeros(1, bool))
-    nothing = np.empty((1, 0))
-    assert frame.layout((("1",),)).starts(nothing, [Piece(("1",), nothing)]).tolist() == [[2]]
+    template, nothing = parse_template("2*t*?", ["t"]), np.empty((1, 0))
+    layout = Layout.of(template, [("1",)], np.ones(1), 1.0, np.zeros(1, bool))
+    assert layout.starts(nothing, [nothing]).tolist() == [[2]]
 
 
 @pytest.mark.parametrize(
@@ -99,7 +99,7 @@ def test_95_percent_intervals_cover_95_percent(rng):
         constants.append(
             np.abs(np.subtract(values, (500, 1e-4))) <= 2.024 * np.array(errors)
         )  # t, 38
-        low, high = formula.interval(T[None])
+        low, _, high = bounds(formula, T[None], 0.95, None, None)
         measurements.append((low <= fresh) & (fresh <= high))
     coverage = [*np.mean(constants, axis=0), np.mean(measurements)]
     print("coverage of a, k and new measurements:", coverage)

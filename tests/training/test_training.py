@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 
 from symdiff_jax.config import PRESETS
-from symdiff_jax.data.datasets import Dataset
-from symdiff_jax.errors import InputError
+from symdiff_jax.formulas.infilling import allowed_tokens
 from symdiff_jax.generative import storage
 from symdiff_jax.generative.model import Model
-from symdiff_jax.generative.sampling import Sampler, allowed_tokens
+from symdiff_jax.generative.sampling import Sampler
+from symdiff_jax.support.errors import InputError
+from symdiff_jax.synthetic.datasets import Dataset
 from symdiff_jax.training import loop
 from symdiff_jax.training.loop import train
 from symdiff_jax.training.step import TrainState, train_steps
@@ -35,6 +36,7 @@ def start(config, stack):
 
 
 @pytest.mark.parametrize("kind", KINDS, ids=str)
+@pytest.mark.slow
 def test_a_model_overfits_a_few_problems(tiny, kind):
     config = dataclasses.replace(tiny, dropout=0.0, batch_size=4, cross_entropy_weight=0.1, **kind)
     problems, state, batches = start(config, 600)
@@ -67,6 +69,7 @@ def test_exported_weights_start_a_new_run(tiny_flags, command, tmp_path):
     assert second < first
 
 
+@pytest.mark.slow
 def test_a_good_run_is_never_overwritten(tiny, tmp_path, monkeypatch):
     train(tiny, tmp_path, max_steps=2)
     before = latest(tmp_path)

@@ -1,0 +1,1 @@
+"""Differential equations from time series: the weak form, integration and simulation."""

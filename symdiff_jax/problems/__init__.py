@@ -1,0 +1,1 @@
+"""A table and the options as the search sees them."""

@@ -1,0 +1,1 @@
+"""What a search returns: fitted formulas, their exports and their files."""

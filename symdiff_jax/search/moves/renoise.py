@@ -1,0 +1,28 @@
+"""The leader under each noise model, and without the rows that it or a plainer formula shows up.
+
+A flexible leader may have bent to a gross error, which a plain formula cannot do.
+"""
+
+from symdiff_jax.search.state import Rounds, State
+
+_PLAIN_ENTRIES = 4
+
+
+def renoise(state: State) -> Rounds:
+    problem, checked = state.problem, set[float]()
+    while True:
+        best = state.leader
+        trials = [(best, noise, best.likelihood.outliers) for noise in state.noises]
+        trials.append((best, best.likelihood.noise, ()))
+        for entry in (best, *state.archive.front()[:_PLAIN_ENTRIES]):
+            if entry.nats in checked:
+                continue
+            checked.add(entry.nats)
+            if (gross := entry.gross_errors(problem.data)) != entry.likelihood.outliers:
+                noises = state.noises if entry is best else state.noises[:1]
+                trials += [(each, noise, gross) for noise in noises for each in (entry, best)]
+        yield [
+            entry.under(problem.likelihood(noise, outliers), holds)
+            for entry, noise, outliers in trials
+            for holds in {False, best.leaves_noise}
+        ]

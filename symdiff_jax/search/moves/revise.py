@@ -1,0 +1,22 @@
+"""A good formula rewritten, in part or whole, by a network that sees its residuals."""
+
+import numpy as np
+
+from symdiff_jax.formulas.terms import to_postfix
+from symdiff_jax.search.entries import Candidate
+from symdiff_jax.search.state import Rounds, State
+from symdiff_jax.synthetic.problems import Draft
+
+
+def revise(state: State) -> Rounds:
+    children = list[Candidate]()
+    while state.problem.template.is_open:
+        if not state.proposer.reads_drafts:
+            yield []
+            continue
+        parent = state.rng.choice([state.leader, *state.parents(2)])
+        (skeleton, numbers), data = to_postfix(parent.parts[0]), parent.likelihood.data
+        draft = Draft(skeleton, np.array(numbers), np.inf if data.noise.counts else data.noise.knee)
+        collect = state.proposer.revise(data.x, data.y, draft)
+        yield children  # Those of the last order, while the network works on this one.
+        children = [state.offspring(parent, 0, piece) for piece in collect()]

@@ -1,0 +1,64 @@
+"""A search in fewer variables, which are formulas in the columns."""
+
+import contextlib
+from typing import Self
+
+import numpy as np
+
+from symdiff_jax.formulas.template import Template
+from symdiff_jax.formulas.terms import multiply, scale, substitute, values_of
+from symdiff_jax.problems.problem import Problem
+from symdiff_jax.search.entries import Candidate
+from symdiff_jax.search.loop import search
+from symdiff_jax.search.seeds import seeds
+from symdiff_jax.search.state import State
+from symdiff_jax.search.symmetries import Reduction
+from symdiff_jax.statistics.noise import ABSOLUTE, Data
+
+_HANDED_BACK = 3
+
+
+class SubSearch:
+    def __init__(self, main: State, reduction: Reduction, problem: Problem) -> None:
+        self.main, self.state = main, main.spawn(problem, main.settings.without("reduce"))
+        self.bases = list(
+            map(scale, reduction.variables, (1 / problem.x_sizes).tolist(), strict=True)
+        )
+        self.multiplier = scale(reduction.multiplier, problem.y_size)
+        self.rounds = search(self.state, seeds(self.state))
+
+    @classmethod
+    def of(cls, main: State, reduction: Reduction) -> Self | None:
+        problem = _reduced(main.problem, main.leader.likelihood.data, reduction)
+        return cls(main, reduction, problem) if problem else None
+
+    def run(self, until: float) -> list[Candidate]:
+        """Goes on where it left off. Returns its best formulas, in the main search's variables."""
+        budget, state, found = self.main.budget, self.state, []
+        for _ in self.rounds:
+            if budget.spent >= until or budget.is_nearly_over:
+                break
+        state.settle()
+        small = (
+            e for e in state.archive.front()[::-1] if e.size < 1.3 * state.settings.lawful_size
+        )
+        for entry in list(small)[:_HANDED_BACK]:
+            with contextlib.suppress(ArithmeticError):
+                formula = multiply(self.multiplier, substitute(entry.spelled[0], self.bases))
+                found.append(self.main.leader.child(0, formula)._replace(parent=entry))
+        return found
+
+
+def _reduced(problem: Problem, data: Data, reduction: Reduction) -> Problem | None:
+    """The problem in the new variables, if they are fewer and defined in most rows."""
+    if not 0 < len(reduction.variables) < len(data.x):
+        return None
+    x = np.array([values_of(variable, data.x) for variable in reduction.variables])
+    multiplier = values_of(reduction.multiplier, data.x)
+    y, weights = data.y / multiplier, data.weights
+    if data.noise.family == ABSOLUTE:  # Additive noise is divided along with the target.
+        weights = weights * np.abs(multiplier)
+    if (rows := np.isfinite(x.sum(axis=0) + y + weights)).mean() <= 0.5:
+        return None
+    reduced = Data.of(x[:, rows], y[rows], weights[rows])
+    return Problem.of(reduced, Template.open(len(x)), problem.limits, problem.settings)

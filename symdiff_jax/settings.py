@@ -1,0 +1,209 @@
+"""Every tuned number of the search. Pass another `Settings` to the estimator to try others."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Self
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """A formula's *size* is its nats under the prior, plus `parameter_nats` for each parameter.
+
+    What it leaves *unexplained* is 1 - R2 under its own noise model.
+    """
+
+    # The schedule. Each name is a file of `search/moves`.
+    shares: Mapping[str, float] = frozendict(
+        sample=1.0,
+        laws=1.0,
+        dimensions=1.0,
+        mutate=2.0,
+        unfold=0.9,
+        infill=0.5,
+        revise=0.5,
+        pursue=1.0,
+        match=8.0,
+        peel=3.0,
+        recombine=0.25,
+        waves=0.4,
+        peaks=0.4,
+        breaks=0.3,
+        rational=0.6,
+        invert=0.3,
+        reduce=1.0,
+        restart=1.0,
+        trend=1.0,
+    )
+    """How often each move has a turn."""
+    reactions: tuple[str, ...] = ("renoise", "prune", "limits")
+    """The moves that are tried on each new leader."""
+    opening: tuple[str, ...] = ("peel", "laws", "sample")
+    """The first turns. A law that the first two find needs no network."""
+    overlap_after: int = 400
+    """From so many candidates on, a round is made while the last is fitted."""
+    least_round: int = 40
+    """A round then holds at least so many candidates."""
+    longest: int = 48
+    """The most tokens in a candidate, unless the leader has more."""
+    most_numbers: int = 64
+    """A candidate with more, counting absent variables, keeps its exact exponents."""
+
+    # Rows.
+    search_rows: int = 1024
+    """The sample that candidates are fitted to."""
+    finishing_rows: int = 8192
+    """The sample that finalists are compared on. The choice is fitted to all rows."""
+    added_rows: int = 64
+    """The most rows that join the sample when the leader misses them together."""
+    outline_rows: int = 24
+    """A tempered likelihood counts the data as so many rows, and gives a formula's outline."""
+
+    # The archive.
+    parameter_nats: float = 4.0
+    capacity: int = 400
+    rivals: int = 6
+    """A fit is kept only if it comes near this many entries that are no longer than it."""
+    margin: float = 0.1
+    """How near, in nats a row."""
+    contender_nats: float = 12.0
+    """A fit that may come within this of the leader is simplified under the full likelihood."""
+    parent_sizes: tuple[float, float] = (17.0, 45.0)
+    """Smaller formulas hold no hint of the law, and larger ones approximate anything."""
+    parent_rank_power: float = 1.5
+    parent_uses: float = 10.0
+    """After so many children, a parent has half its weight."""
+
+    # Units.
+    unit_nats: float = 2.5
+    """What a form gains for each exponent that the columns' units explain."""
+    unit_share: float = 0.7
+    """The most of its prior's nats that it can gain so."""
+    dimensions_length: int = 200
+    """Candidates in each turn of a search in dimensionless groups."""
+
+    # Groups.
+    judging_groups: int = 12
+    """The groups that the search scores its formulas on. Finalists are fitted to all."""
+    rows_a_group: int = 64
+
+    # Edits.
+    temperature: float = 1.5
+    """Flattens the prior that edits draw from."""
+    edits: Mapping[str, float] = frozendict(
+        add_term=14,
+        add_constant=3,
+        add_function=7,
+        times_factor=20,
+        all_times_factor=3,
+        nest=7,
+        change_power=6,
+        change_function=5,
+        change_factor=6,
+        redraw_term=7,
+        forget_numbers=4,
+        remove=5,
+        step_exponent=10,
+        match_slope=10,
+        bend=36,
+        saturate=14,
+        borrow=7,
+        duplicate=7,
+    )
+    """The weight of each edit within its move."""
+    second_edit: float = 0.2
+    reuse: float = 0.25
+    """The chance that an edit repeats a part of the formula, and of its other rarer choices."""
+    other_noise: float = 0.15
+    """The share of candidates that are fitted under another noise model than the leader's."""
+    held_share: float = 0.7
+    """On scattered data, the share of candidates whose exact exponents are not refitted."""
+    function_handicap: float = 0.25
+    """In matching pursuit, the share of its gain by which a function must beat a product."""
+    faint_exponent: float = 0.06
+    """Below it, a power is also tried as a logarithm."""
+    steep_exponent: float = 5.0
+    """Above it, a power is also tried as an exponential."""
+
+    # The large dictionary.
+    dictionary_after: int = 150
+    """Candidates before it is built."""
+    dictionary_life: int = 4000
+    """Candidates before another is drawn."""
+    dictionary_sizes: tuple[int, int] = (500, 3000)
+    """The arguments in a small one, and in a large one that serves now and then."""
+    positive_every: int = 4
+    """Where no column is negative, real exponents give other moves more reach than the dictionary
+    has, so it takes only one turn in so many."""
+    large_every: int = 7
+    large_after: int = 700
+    dictionary_rows: int = 128
+    dictionary_least: int = 60
+    """With fewer rows, some of its terms would fit by chance."""
+    noisy_turns: int = 8
+    """The turns of a move that uses it, while the leader leaves only noise."""
+
+    # Sub-searches.
+    reduce_after: int = 90
+    reduce_growth: tuple[float, float] = (2.5, 1.4)
+    """A search in fewer variables multiplies the candidates spent by the first. It then waits
+    until they have grown by the second."""
+    reduce_below: float = 1e-2
+    """The most that the leader may leave unexplained, for its slopes to be trusted."""
+    restart_after: int = 1000
+    restart_length: int = 600
+    """Candidates in a fresh start, and between two."""
+    restart_size: float = 20.0
+    """A fresh start keeps the entries below this size."""
+
+    epoch: int = 4000
+    """Candidates that an island fits between two exchanges."""
+
+    # Stopping.
+    compact_size: float = 45.0
+    """An exact formula of this size ends the search at once."""
+    lawful_size: float = 70.0
+    """A larger formula is likelier an approximation than the law."""
+    exact_patience: float = 20.0
+    """Idle candidates that an exact formula waits, for each nat above `compact_size`."""
+    noisy_patience: float = 2.0
+    """A formula that leaves only noise waits this times the square of its size."""
+    precise: float = 1e-4
+    """Few wrong formulas leave less than this unexplained."""
+    scattered: float = 0.03
+    """With more unexplained, a flexible formula may chase noise."""
+    weak: float = 0.2
+    """With more unexplained, a formula is a trend, and should predict the mean."""
+    trend_after: int = 250
+
+    # The choice.
+    finalists: int = 24
+    finalist_nats: float = 20.0
+    """Exact coefficients and ties are weighed for the finalists within this of the best."""
+    discrepancy_nats: float = 5.0
+    """The prior odds against a smooth misfit."""
+    discrepancy_share: float = 0.05
+    """The most of the target's variance that one may take."""
+    pole_nats: float = 4.0
+    """The prior odds against a pole just beyond the data."""
+    arc_nats: float = 4.0
+    """Likewise against a wave of a fitted frequency, of which the data show less than a cycle."""
+    unnamed_nats: float = 2.0
+    """Likewise against a curve that has no name. It falls with the square of the columns."""
+    posterior_temperature: float = 1.5
+    """Flattens the rivals' probabilities, since the evidence is approximate."""
+    untried_odds: float = 5.0
+    """Of a form that was never tried: this, times the choice's constants, its columns and the
+    relative error of its mean."""
+    most_untried: float = 0.12
+    most_rivals: int = 8
+    least_probability: float = 1e-3
+    drift: float = 2.0
+    """How far a form may stray one range beyond the data, in standard deviations of the noise."""
+    front_size: int = 12
+    uneven_noise_nats: float = 3.0
+    """The further evidence on which a curve fit leaves plain least squares."""
+
+    def without(self, move: str) -> Self:
+        shares = frozendict({name: share for name, share in self.shares.items() if name != move})
+        reactions = tuple(name for name in self.reactions if name != move)
+        return dataclasses.replace(self, shares=shares, reactions=reactions)

@@ -1,0 +1,1 @@
+"""The statistical model: likelihoods, the prior, the evidence and checks of residuals."""

@@ -1,0 +1,1 @@
+"""Numba decorators, small linear algebra, files, flags and errors."""
