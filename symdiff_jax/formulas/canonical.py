@@ -185,7 +185,8 @@ def _splits(term: Term, power: float, positive: Sequence[bool]) -> bool:
     """Whether a power of this product is the product of the powers."""
     safe = all(movable or not e for e, movable in zip(term.exponents, positive, strict=True))
     are_positive = all(
-        name == "exp" or (name in EXTREMES and all(_splits(t, 0.5, positive) for t in operands))
+        name == "exp"
+        or (name in ("", *EXTREMES) and all(_splits(t, 0.5, positive) for t in operands))
         for name, operands, _ in term.factors
     )
     return power % 1 == 0 or (safe and are_positive and term.coefficient > 0)

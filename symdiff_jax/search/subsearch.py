@@ -5,8 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from symdiff_jax.formulas.canonical import sparsest
+from symdiff_jax.formulas.scaling import in_units
 from symdiff_jax.formulas.template import Template
-from symdiff_jax.formulas.terms import multiply, scale, substitute, values_of
+from symdiff_jax.formulas.terms import Sum, multiply, scale, substitute, values_of
 from symdiff_jax.problems.problem import Problem
 from symdiff_jax.search.entries import Candidate
 from symdiff_jax.search.loop import search
@@ -20,7 +22,7 @@ _HANDED_BACK = 3
 
 class SubSearch:
     def __init__(self, main: State, reduction: Reduction, problem: Problem) -> None:
-        self.main, self.state = main, main.spawn(problem, main.settings.without("reduce"))
+        self.main, self.state = main, main.spawn(problem, main.settings)
         self.bases = list(
             map(scale, reduction.variables, (1 / problem.x_sizes).tolist(), strict=True)
         )
@@ -29,6 +31,8 @@ class SubSearch:
 
     @classmethod
     def of(cls, main: State, reduction: Reduction) -> Self | None:
+        with contextlib.suppress(ArithmeticError):
+            reduction = _in_users_units(reduction, main.problem)
         problem = _reduced(main.problem, main.leader.likelihood.data, reduction)
         return cls(main, reduction, problem) if problem else None
 
@@ -47,6 +51,17 @@ class SubSearch:
                 formula = multiply(self.multiplier, substitute(entry.spelled[0], self.bases))
                 found.append(self.main.leader.child(0, formula)._replace(parent=entry))
         return found
+
+
+def _in_users_units(reduction: Reduction, problem: Problem) -> Reduction:
+    """With leading coefficients of 1 there, so that an angle stays one and plain sums stay plain."""
+
+    def rescaled(formula: Sum, size: float = 1.0) -> Sum:
+        lead = sparsest(in_units(formula, problem.x_sizes), problem.positive)[0].coefficient
+        return scale(formula, 1 / abs(float(lead) * size))
+
+    variables = tuple(map(rescaled, reduction.variables))
+    return Reduction(variables, rescaled(reduction.multiplier, problem.y_size))
 
 
 def _reduced(problem: Problem, data: Data, reduction: Reduction) -> Problem | None:

@@ -17,7 +17,7 @@ from numba.extending import register_jitable
 
 RESOLUTION = 1e-12  # Errors below this share of y's spread count as none.
 STEEPEST = 250  # A steeper power may overflow in any units but its own.
-_USUAL_EXPONENT = 3.0  # The scale of a free exponent's Cauchy prior.
+_USUAL_EXPONENT = 4.0  # The scale of a free exponent's prior, whose tails are Student's t's.
 
 
 @register_jitable
@@ -45,5 +45,5 @@ def fine_tuning(value: float, leverage: float, is_exponent: bool) -> float:
     squared norm of its derivative, over T.
     """
     if is_exponent:
-        return math.log1p((value / _USUAL_EXPONENT) ** 2) if abs(value) < STEEPEST else math.inf
+        return 2 * math.log1p((value / _USUAL_EXPONENT) ** 2) if abs(value) < STEEPEST else math.inf
     return math.log(max(1.0, value * value * leverage)) / 2

@@ -4,10 +4,12 @@ A root of a sum is hard to recognise, where its square is easy.
 """
 
 import itertools
+from collections.abc import Callable
 
 import numpy as np
 
 from symdiff_jax.formulas.scaling import typical_sizes
+from symdiff_jax.problems.problem import Problem
 from symdiff_jax.search.pieces import Piece
 from symdiff_jax.search.proposals import ROUND
 from symdiff_jax.search.state import Rounds, State
@@ -23,15 +25,22 @@ _INVERSES = {
 }
 
 
+def inverses(problem: Problem) -> dict[str, Callable[[np.ndarray], np.ndarray]]:
+    """The functions that could be outermost, each with what undoes it in the user's units."""
+    y = problem.data.y * problem.y_size
+    return {
+        name: function
+        for name, (function, low, high) in _INVERSES.items()
+        if name not in problem.limits.banned
+        and low < y.min()
+        and y.max() < high
+        and np.ptp(y) > 0.1
+    }
+
+
 def invert(state: State) -> Rounds:
     problem = state.problem
-    y, banned = problem.data.y * problem.y_size, problem.limits.banned
-    powers = [*_POWERS] * bool(problem.data.y.min() > 0)
-    functions = [
-        name
-        for name, (_, low, high) in _INVERSES.items()
-        if name not in banned and low < y.min() and y.max() < high and np.ptp(y) > 0.1
-    ]
+    powers, functions = [*_POWERS] * bool(problem.data.y.min() > 0), inverses(problem)
     outers: list[int | str] = [*powers[:2], *functions, *powers]
     for outer in itertools.cycle(outers * problem.template.is_open):
         best = state.leader
@@ -40,7 +49,7 @@ def invert(state: State) -> Rounds:
             inner, tokens = y**outer, _POWERS[outer]
             numbers = [1 / outer] * (outer < 0)
         else:
-            inner, tokens = _INVERSES[outer][0](y * problem.y_size), ("C", "*", outer, "C", "*")
+            inner, tokens = functions[outer](y * problem.y_size), ("C", "*", outer, "C", "*")
             numbers = [size := float(typical_sizes(inner)), 1 / problem.y_size]
             inner = inner / size
         pieces = [

@@ -1,41 +1,94 @@
 """Reads a ratio of polynomials from a null space, as implicit SINDy does.
 
-If y**k is P/Q, then Q*y**k - P = 0 is linear in their coefficients. That takes exact data.
+If y**k is P/Q, then Q*y**k - P = 0 is linear in their coefficients. That takes exact data. The
+polynomials may be in the sine and cosine of an angle, and y may be an angle itself.
 """
 
-import collections
+import contextlib
+import functools
 import itertools
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from symdiff_jax.formulas.terms import Sum, Term, multiply, raise_to
+from symdiff_jax.formulas.terms import (
+    Sum,
+    Term,
+    apply,
+    monomial,
+    multiply,
+    raise_to,
+    scale,
+    substitute,
+    values_of,
+)
+from symdiff_jax.problems.problem import Problem
+from symdiff_jax.search.moves.invert import inverses
 from symdiff_jax.search.state import Rounds, State
 
-_MOST_MONOMIALS, _HIGHEST_DEGREE, _MOST_TERMS = 60, 10, 16
+_MOST_MONOMIALS, _HIGHEST_DEGREE, _MOST_TERMS = 130, 10, 16
 _NULL = 1e-10  # A column is dependent if so little of it lies outside the earlier ones.
 _NEGLIGIBLE = 1e-7
+_TRIALS_A_TURN, _LARGEST_ANGLE = 8, 50
 
 
 def rational(state: State) -> Rounds:
-    if state.problem.template.is_open:
-        found = ratios(*state.leader.likelihood.data[:2])
-        yield [state.leader.child(0, ratio)._replace(parent=None) for ratio in found]
+    problem = state.problem
+    trials = itertools.product([("", None), *inverses(problem).items()], list(_bases(problem)))
+    for batch in itertools.batched(trials, _TRIALS_A_TURN, strict=False):
+        if not problem.template.is_open or state.leader.leaves_noise:
+            return
+        (x, y, *_), found = state.leader.likelihood.data, list[Sum]()
+        for (name, function), bases in batch:
+            columns = np.array([values_of(base, x) for base in bases])
+            target = function(y * problem.y_size) if function else y
+            with contextlib.suppress(ArithmeticError):
+                for ratio in ratios(columns, target, is_circle=len(bases) > len(x)):
+                    inner = substitute(ratio, bases)
+                    found.append(scale(apply(name, inner), 1 / problem.y_size) if name else inner)
+        yield [state.leader.child(0, formula)._replace(parent=None) for formula in found]
 
 
-def ratios(x: np.ndarray, y: np.ndarray) -> list[Sum]:
-    """Those that equal y, or whose root does."""
-    count = len(x)
-    most = min(_MOST_MONOMIALS, len(y) // 3)
-    degrees = [n for n in range(_HIGHEST_DEGREE + 1) if math.comb(count + n, n) <= most]
-    if not any(degrees):
+def _bases(problem: Problem) -> Iterator[list[Sum]]:
+    """The variables, and then with each one that could be an angle as its cosine, sine or both."""
+    count, banned = problem.num_variables, problem.limits.banned
+    variables: list[Sum] = [(monomial(1.0, count, (k, 1.0)),) for k in range(count)]
+    yield variables
+    largest = np.abs(problem.data.x * problem.x_sizes[:, None]).max(axis=1)
+    for waves in (("cos",), ("cos", "sin"), ("sin",)):
+        for k in np.flatnonzero((largest > 0.3) & (largest < _LARGEST_ANGLE)).tolist():
+            angle = scale(variables[k], float(problem.x_sizes[k]))
+            if not set(waves) & set(banned):
+                yield [*variables[:k], *variables[k + 1 :], *(apply(w, angle) for w in waves)]
+
+
+def ratios(x: np.ndarray, y: np.ndarray, is_circle: bool = False) -> list[Sum]:
+    """Those that equal y, or whose root does. On a circle, the last row's square is not needed."""
+    exponents = _exponents(len(x), min(_MOST_MONOMIALS, len(y) // 3), is_circle)
+    if len(exponents) < 2:
         return []
-    products = (itertools.combinations_with_replacement(range(count), n) for n in degrees)
-    tallies = map(collections.Counter, itertools.chain.from_iterable(products))
-    exponents = np.array([[tally[k] for k in range(count)] for tally in tallies], float)
-    x, y = x[:, : 5 * len(exponents)], y[: 5 * len(exponents)]
-    monomials = (x ** exponents[:, :, None]).prod(axis=1)
-    return [ratio for power in (1, 2) if (ratio := _ratio(exponents, monomials, y, power))]
+    x, y = x[:, : 3 * len(exponents) + 20], y[: 3 * len(exponents) + 20]
+    powers = x[:, None] ** np.arange(_HIGHEST_DEGREE + 1)[:, None]
+    monomials = powers[np.arange(len(x)), exponents].prod(axis=1)
+    found = (_ratio(exponents.astype(float), monomials, y, power) for power in (1, 2))
+    return list(itertools.islice(filter(None, found), 1))
+
+
+@functools.cache
+def _exponents(count: int, most: int, is_circle: bool) -> np.ndarray:
+    """All monomials of each degree, for as long as they are no more than `most`."""
+    rows: list[np.ndarray] = []
+    for degree in range(_HIGHEST_DEGREE + 1):
+        if math.comb(count + degree - 1, degree) > 4 * most:
+            break
+        products = itertools.combinations_with_replacement(range(count), degree)
+        tallies = [np.bincount(np.array(p, int), minlength=count) for p in products]
+        tallies = [tally for tally in tallies if not (is_circle and tally[-1] > 1)]
+        if len(rows) + len(tallies) > most:
+            break
+        rows += tallies
+    return np.array(rows)
 
 
 def _ratio(exponents: np.ndarray, monomials: np.ndarray, y: np.ndarray, power: int) -> Sum:

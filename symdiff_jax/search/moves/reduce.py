@@ -3,26 +3,57 @@
 A law is far easier to guess in the few groups that it depends on.
 """
 
+from collections.abc import Iterator
+
+import numpy as np
+
+from symdiff_jax.formulas.terms import Sum, constant, multiply, values_of, walk
 from symdiff_jax.search.state import Rounds, State
 from symdiff_jax.search.subsearch import SubSearch
 from symdiff_jax.search.symmetries import Reduction, reduce_variables
+from symdiff_jax.statistics.noise import Data
+
+_SMALL_FACTOR, _FACTORS_TRIED = 3, 3  # The terms within one, and how many of them.
+_FACTOR_ERROR = 1e-4  # Its constants were fitted beside a wrong rest, so they are no better.
 
 
 def reduce(state: State) -> Rounds:
+    """A reduction to fewer variables than any before runs at once. Others wait ever longer."""
     settings, budget, searches = state.settings, state.budget, dict[Reduction, SubSearch | None]()
-    due, (away, back) = budget.spent + float(settings.reduce_after), settings.reduce_growth
+    look = due = budget.spent + float(settings.reduce_after)
+    fewest, (away, back) = state.problem.num_variables, settings.reduce_growth
     while state.problem.template.is_open and state.problem.num_variables > 1:
         found = []
-        if budget.spent >= due and state.leader.unexplained <= settings.reduce_below:
+        if budget.spent >= look and state.leader.unexplained <= settings.reduce_below:
             state.settle()
-            best, sizes = state.leader, state.problem.x_sizes
-            data = best.likelihood.data
-            reduction = reduce_variables(
-                best.predictor.values, data, best.loss**0.5, sizes, state.rng
-            )
-            if reduction not in searches:
-                searches[reduction] = SubSearch.of(state, reduction)
-            if (search := searches[reduction]) and not state.is_solved:
-                found = search.run(until=away * budget.spent)
-            due = back * budget.spent
+            reduction = min(_reductions(state), key=lambda each: len(each.variables))
+            if budget.spent >= due or 0 < len(reduction.variables) < fewest:
+                if reduction not in searches:
+                    searches[reduction] = SubSearch.of(state, reduction)
+                if (search := searches[reduction]) and not state.is_solved:
+                    found = search.run(until=away * budget.spent)
+                    fewest, due = min(fewest, len(reduction.variables)), back * budget.spent
+            look = budget.spent + settings.reduce_after
         yield found
+
+
+def _reductions(state: State) -> Iterator[Reduction]:
+    """Of the leader, and of what is left of it without one of its small factors.
+
+    An approximation often has some factor of the law right, and the rest may need fewer variables.
+    """
+    best, problem = state.leader, state.problem
+    data, one = best.likelihood.data, constant(1.0, problem.num_variables)
+    slopes = data.weigh(best.predictor.values(data.x))[2]
+    factors = [*term.factors for term in best.spelled[0]]
+    small = [factor for factor in factors if len([*walk(factor.argument)]) <= _SMALL_FACTOR]
+    chosen = state.rng.sample(small, min(len(small), _FACTORS_TRIED))
+    for part in ((one._replace(factors=each),) for each in ((), *zip(chosen))):
+        weighed = Data.of(data.x, data.y, slopes * np.abs(values_of(part, data.x)))
+
+        def rest(x: np.ndarray, part: Sum = part) -> np.ndarray:
+            return best.predictor.values(x) / values_of(part, x)
+
+        error = best.loss**0.5 + _FACTOR_ERROR * np.linalg.norm(slopes * data.y) * len(part[0].factors)
+        found = reduce_variables(rest, weighed, error, problem.x_sizes, state.rng)
+        yield found._replace(multiplier=multiply(found.multiplier, part))
