@@ -37,7 +37,7 @@ class Settings:
     """How often each move has a turn."""
     reactions: tuple[str, ...] = ("renoise", "prune", "limits")
     """The moves that are tried on each new leader."""
-    opening: tuple[str, ...] = ("peel", "laws", "sample")
+    opening: tuple[str, ...] = ("peel", "laws", "sample", "sample")
     """The first turns. A law that the first two find needs no network."""
     overlap_after: int = 400
     """From so many candidates on, a round is made while the last is fitted."""

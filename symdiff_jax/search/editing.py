@@ -30,11 +30,8 @@ def edited(state: State, *edits: Edit) -> Rounds:
                 if not wanted:
                     break
             if formula is not parent.parts[hole]:
-                children.append((parent, formula))
-        pieces = state.proposer.complete(*state.leader.target(hole), [f for _, f in children])
-        yield [
-            state.offspring(p, hole, piece) for (p, _), piece in zip(children, pieces, strict=True)
-        ]
+                children.append(state.offspring(parent, hole, state.guesses.piece(formula)))
+        yield children
 
 
 class Editor:

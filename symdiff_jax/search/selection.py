@@ -122,6 +122,8 @@ class Selection:
             if (found := self.finalist(entry)) and (formula := self._presented(found)):
                 smaller = formula.size < chosen.size and formula.r2 < chosen.r2
                 others += [formula] * (smaller or (closer and formula.size > chosen.size))
+        if not others:  # A size needs SymPy, which takes longer to load than a curve takes to fit.
+            return (chosen,)
         front: list[Formula] = []
         for formula in sorted([chosen, *others], key=lambda formula: (formula.size, -formula.r2)):
             if formula is chosen or not front or formula.r2 > front[-1].r2:

@@ -15,7 +15,7 @@ from symdiff_jax.search.budget import Budget
 from symdiff_jax.search.entries import Candidate, Entry
 from symdiff_jax.search.named import fit_laws
 from symdiff_jax.search.pieces import Guesses, Piece
-from symdiff_jax.search.proposals import ROUND, PriorProposer, Proposer
+from symdiff_jax.search.proposals import ROUND, Proposer
 from symdiff_jax.search.scoring import Scorer
 from symdiff_jax.settings import Settings
 from symdiff_jax.statistics.prior import shared_prior
@@ -89,7 +89,7 @@ class State:
         is_plain = (is_curve or is_power_law) and best.leaves_noise
         is_wide = self.problem.num_variables > MODEL_VARIABLES
         network = None if is_plain or is_wide else self._network()
-        return network or PriorProposer(self.rng, self.guesses)
+        return network or Proposer(self.rng, self.guesses)
 
     @property
     def wants_laws(self) -> bool:

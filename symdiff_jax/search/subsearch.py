@@ -54,7 +54,7 @@ class SubSearch:
 
 
 def _in_users_units(reduction: Reduction, problem: Problem) -> Reduction:
-    """With leading coefficients of 1 there, so that an angle stays one and plain sums stay plain."""
+    """With leading coefficients of 1 there, so that angles and plain sums stay as they are."""
 
     def rescaled(formula: Sum, size: float = 1.0) -> Sum:
         lead = sparsest(in_units(formula, problem.x_sizes), problem.positive)[0].coefficient

@@ -1,6 +1,8 @@
 """What the commands share: flags of their own, a short help, and errors in one line."""
 
+import atexit
 import contextlib
+import gc
 import io
 import os
 import shlex
@@ -11,6 +13,8 @@ from typing import Any
 from absl import flags
 
 from symdiff_jax.support.errors import InputError
+
+_RARELY = 200_000  # New objects between two garbage collections.
 
 
 class Command:
@@ -61,6 +65,9 @@ class Command:
             return 0
         if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may lack a name's letters.
             sys.stdout.reconfigure(errors="backslashreplace")
+        # Collecting, while libraries load and as the process ends, takes a third of a short run.
+        gc.set_threshold(_RARELY)
+        atexit.register(gc.freeze)
         try:
             self.flags.unparse_flags()
             operands = self.flags(["", *arguments])[1:]

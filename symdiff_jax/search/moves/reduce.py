@@ -54,6 +54,7 @@ def _reductions(state: State) -> Iterator[Reduction]:
         def rest(x: np.ndarray, part: Sum = part) -> np.ndarray:
             return best.predictor.values(x) / values_of(part, x)
 
-        error = best.loss**0.5 + _FACTOR_ERROR * np.linalg.norm(slopes * data.y) * len(part[0].factors)
+        size = np.linalg.norm(slopes * data.y)
+        error = best.loss**0.5 + _FACTOR_ERROR * size * len(part[0].factors)
         found = reduce_variables(rest, weighed, error, problem.x_sizes, state.rng)
         yield found._replace(multiplier=multiply(found.multiplier, part))
