@@ -6,7 +6,6 @@ import sys
 import warnings
 
 import jax
-import mpmath
 import numpy as np
 import pandas as pd
 import pytest
@@ -59,9 +58,6 @@ def test_printed_formulas_equal_predict_and_their_reported_error(seed):
         plain = {symbol: sympy.Dummy() for symbol in symbols}
         function = list(plain.values()), sympy.sympify(row["formula"]).xreplace(plain)
         values = sympy.lambdify(*function)(*x) * np.ones(len(y))
-        if (overflows := ~np.isfinite(values)).any():  # SymPy's own numbers do not.
-            precise = sympy.lambdify(*function, "mpmath")
-            values[overflows] = [precise(*map(mpmath.mpf, row)) for row in x.T[overflows]]
         np.testing.assert_allclose(values, predicted, rtol=1e-9, atol=1e-12 * np.abs(y).max())
         kept = np.delete(predicted - y, model.result_.outliers)
         assert row["rss"] == pytest.approx(kept @ kept)

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from symdiff_jax.formulas.canonical import sparsest
+from symdiff_jax.formulas.canonical import LARGEST_EXACT_EXPONENT, sparsest
 from symdiff_jax.formulas.postfix import MAX_VARIABLES, MODEL_VARIABLES, VARIABLES
 from symdiff_jax.formulas.scaling import in_units
 from symdiff_jax.formulas.template import Template
-from symdiff_jax.formulas.terms import Factor, Sum, Term, add, constant
+from symdiff_jax.formulas.terms import Factor, Sum, Term, add, constant, walk
 
 _NARROW = 0.08  # A column whose range is below this share of its size may be a date or a clock.
 # The decades that a float holds, with room to spare. The fitter also squares each coefficient.
@@ -57,10 +57,14 @@ class Variables:
     ) -> Sum:
         """A formula in natural units as one over the columns.
 
-        Where a float could not hold the result, each column is written with a power of ten.
+        Where a float could not hold the result, each column is written with a power of ten. That
+        is for extreme units: a steep power that needs it is a step in disguise, and no law.
         """
         decades = np.log10(np.abs(x_sizes))
         shifts = np.rint(decades) * _overflows(formula, decades, math.log10(abs(y_size)))
+        steepest = max(abs(e) for term in walk(formula) for e in term.exponents)
+        if shifts.any() and steepest > LARGEST_EXACT_EXPONENT:
+            raise OverflowError("a power is beyond the range of a float")
         factors = np.sign(x_sizes) * [float(f"1e{-shift:.0f}") for shift in shifts.clip(-308)]
         formula = sparsest(in_units(formula, x_sizes * factors, y_size), positive)
         bases: list[Sum] = []

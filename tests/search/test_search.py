@@ -55,6 +55,20 @@ def test_exact_laws_come_back_exactly_and_the_search_stops_early(truth, x):
     assert result.candidates < 3000
 
 
+@pytest.mark.parametrize(
+    "truth",
+    [
+        (a * sympy.cos(c) + 2 * b) / (3 * a + b * sympy.sin(c) + a * b),
+        sympy.sqrt((a**2 + b * sympy.cos(c) + 5) / (a * b + 2 + sympy.cos(c))),
+    ],
+    ids=str,
+)
+def test_a_ratio_in_the_sine_and_cosine_of_an_angle_is_found(truth, x, rng):
+    fresh = rng.uniform(0.5, 9, (50, 3))
+    found = law(x, values(truth, x), checkpoint="prior")
+    np.testing.assert_allclose(values(found, fresh), values(truth, fresh), rtol=1e-8)
+
+
 def test_the_search_also_works_with_no_network(x):
     assert law(x, values(a * b + c, x), checkpoint="prior") == a * b + c
 

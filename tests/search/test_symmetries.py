@@ -63,3 +63,12 @@ def test_a_law_of_one_group_in_seven_columns_is_found(rng):
     x, fresh = rng.uniform(1, 3, (7, 400)), rng.uniform(0.1, 9, (7, 50))
     result = find_law(x.T, law(*x), list("abcdefg"), options=Options(max_candidates=3000))
     np.testing.assert_allclose(result.formula().predict(fresh), law(*fresh), rtol=1e-8)
+
+
+def test_a_factor_does_not_hide_the_group_in_the_rest(rng):
+    def law(a, b, c, d):
+        return np.sin(a) * np.exp(-b * c / (a * d)) / (1 + b * c / (a * d))
+
+    x, fresh = rng.uniform(1, 3, (4, 400)), rng.uniform(0.1, 9, (4, 50))
+    result = find_law(x.T, law(*x), list("abcd"), options=Options(max_candidates=3000))
+    np.testing.assert_allclose(result.formula().predict(fresh), law(*fresh), rtol=1e-8)
