@@ -12,7 +12,9 @@ from symdiff_jax.formulas.parameters import Parameter
 from symdiff_jax.formulas.predictor import FIXED
 from symdiff_jax.formulas.terms import Sum, from_postfix
 from symdiff_jax.problems.problem import Problem
+from symdiff_jax.problems.units import Dimensions
 from symdiff_jax.search.entries import Candidate, Entry
+from symdiff_jax.settings import Settings
 from symdiff_jax.statistics.likelihood import Likelihood
 from symdiff_jax.statistics.prior import EXPONENTS, FREE, Prior
 
@@ -39,8 +41,7 @@ def score(
     prior = problem.template.nats + sum(map(_PRIOR.nats, spelled))
     size = prior + problem.settings.parameter_nats * free
     if problem.dimensions and spelled:
-        credit = problem.settings.unit_nats * problem.dimensions.coincidences(spelled[0])
-        prior -= min(credit, problem.settings.unit_share * prior)
+        prior -= _unit_credit(problem.dimensions, spelled[0], prior, problem.settings)
     # Even where no row is left over for the noise, the plainest formula must be on offer.
     is_plainest = all(len(part) == 1 and part[0].is_constant for part in spelled)
     nats = likelihood.nats(loss, min(free, likelihood.rows - 1) if is_plainest else free) + tuning
@@ -52,6 +53,14 @@ def score(
         nats += min((problem.shape.violation(values) / spread) ** 2, 1e6)
     scores = loss, size, prior, nats + prior if nats < math.inf else math.inf
     return Entry(problem, spelled, own, predictor, likelihood, *scores, length, lineage)
+
+
+def _unit_credit(units: Dimensions, formula: Sum, prior: float, settings: Settings) -> float:
+    """At most a share of what the terms that earn it cost, so that no other term comes cheap."""
+    earning = tuple(term for term in formula if units.coincidences((term,)))
+    if 0 < len(earning) < len(formula):
+        prior = min(prior, _PRIOR.nats(earning))
+    return min(settings.unit_nats * units.coincidences(earning), settings.unit_share * prior)
 
 
 class Scorer:

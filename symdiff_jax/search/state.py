@@ -63,8 +63,9 @@ class State:
     def spawn(self, problem: Problem, settings: Settings) -> State:
         """For a sub-search, which shares the budget."""
         seed = self.rng.getrandbits(32)
-        make = (lambda *_: self._network()) if problem is self.problem else self.make_proposer
-        return State(problem, settings, self.moves, self.budget, make, seed)
+        child = State(problem, settings, self.moves, self.budget, self.make_proposer, seed)
+        child._loaded = self._loaded if problem is self.problem else None
+        return child
 
     @property
     def leader(self) -> Entry:

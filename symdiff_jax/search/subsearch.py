@@ -46,7 +46,10 @@ class SubSearch:
         small = (
             e for e in state.archive.front()[::-1] if e.size < 1.3 * state.settings.lawful_size
         )
-        for entry in list(small)[:_HANDED_BACK]:
+        # Where noise leaves many forms level here, the columns' units may favour any of them.
+        is_open = state.leader.leaves_noise and self.main.problem.dimensions
+        level = state.archive.leaders() if is_open else []
+        for entry in dict.fromkeys([*list(small)[:_HANDED_BACK], *level]):
             with contextlib.suppress(ArithmeticError):
                 formula = multiply(self.multiplier, substitute(entry.spelled[0], self.bases))
                 found.append(self.main.leader.child(0, formula)._replace(parent=entry))

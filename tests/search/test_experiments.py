@@ -6,6 +6,12 @@ import pytest
 import sympy
 
 from symdiff_jax import SymbolicDiffusionRegressor
+from symdiff_jax.formulas.parameters import Parameter
+from symdiff_jax.formulas.terms import Term, call
+from symdiff_jax.problems.units import Dimensions
+from symdiff_jax.search.scoring import _unit_credit
+from symdiff_jax.settings import Settings
+from symdiff_jax.statistics.prior import Prior
 
 
 def search(X, y, **options):
@@ -82,3 +88,11 @@ def test_constants_that_nearly_cancel_gain_nothing_from_groups(rng):
     X = pd.DataFrame({"x": rng.uniform(1, 5, 300), "run": np.arange(300) % 6})
     model = search(X, y := 1 / np.expm1(5.3 * X.x / (1.1 + X.run)), group="run")
     np.testing.assert_allclose(model.predict(X), y, rtol=1e-9)
+
+
+def test_units_do_not_cheapen_a_term_that_they_do_not_explain():
+    units = Dimensions.of(["m", "s", "kg", "K"], "kg*m/s**2/K")
+    law = (Term(Parameter(2.0), (1.0, -2.0, 1.0, -1.0)),)
+    wave = call(Parameter(0.1), "sin", Term(Parameter(99.0), (1.0, 0.0, 0.0, 0.0)))
+    credits = [_unit_credit(units, f, Prior().nats(f), Settings()) for f in (law, (*law, wave))]
+    assert credits[0] == credits[1] > 0

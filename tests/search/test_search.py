@@ -5,10 +5,16 @@ import pytest
 import sympy
 from scipy import special
 
+from symdiff_jax.formulas.template import Template
+from symdiff_jax.problems.limits import Limits
 from symdiff_jax.problems.options import Options
+from symdiff_jax.problems.problem import Problem
+from symdiff_jax.search.budget import Budget
 from symdiff_jax.search.finding import find_law
+from symdiff_jax.search.proposals import Proposer
 from symdiff_jax.search.state import State
-from symdiff_jax.statistics.noise import ABSOLUTE
+from symdiff_jax.settings import Settings
+from symdiff_jax.statistics.noise import ABSOLUTE, Data
 from symdiff_jax.support.errors import InputError
 
 a, b, c = SYMBOLS = sympy.symbols("a b c")
@@ -299,3 +305,14 @@ def test_rounding_in_the_last_digits_does_not_prolong_the_search(x):
 def test_a_parabola_in_years_has_whole_exponents():
     years = np.arange(1960.0, 2021)
     assert sympy.degree(law(years, 2 + 0.03 * (years - 1985) ** 2), a) == 2
+
+
+def test_a_sub_search_of_a_fresh_start_gets_a_proposer_for_its_own_variables(x):
+    def problem(count):
+        data, settings = Data.of(x.T[:count], x[:, 0]), Settings()
+        return Problem.of(data, Template.open(count), Limits(), settings)
+
+    main = State(problem(3), Settings(), {}, Budget(100, np.inf, None, 1), Proposer, 0)
+    assert main._network().guesses.num_variables == 3
+    fresh = main.spawn(main.problem, main.settings)
+    assert fresh.spawn(problem(2), main.settings)._network().guesses.num_variables == 2
