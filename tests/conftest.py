@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import hypothesis
+import jax
 import numpy as np
 import pytest
 
@@ -14,6 +15,8 @@ from symdiff_jax.config import PRESETS
 ROOT = Path(__file__).parent.parent
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
+# The tests' networks are tiny, so optimising them would take longer than running them.
+jax.config.update("jax_disable_most_optimizations", True)
 
 TINY = {
     "encoder": "tnet",
@@ -80,6 +83,7 @@ def spawn():
 
     def start(name, *arguments, **environment):
         line = [sys.executable, "-m", f"symdiff_jax.{name}", *map(str, arguments)]
+        environment |= {"JAX_DISABLE_MOST_OPTIMIZATIONS": str(name == "train")}
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         processes.append(subprocess.Popen(line, env=os.environ | environment, text=True, **pipes))
         return processes[-1]

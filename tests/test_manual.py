@@ -62,6 +62,7 @@ def test_one_new_row_adds_an_operator_to_the_search(tmp_path):
     source.write_text(source.read_text().replace("OPERATORS = (", f"OPERATORS = ({row}", 1))
     table = "".join(f"{k / 20},{3 * math.asinh(k / 5)!r}\n" for k in range(1, 50))
     line = [sys.executable, "-m", "symdiff_jax.fit", "-", "--checkpoint=prior", "--json"]
+    line.append("--operators=+,-,*,/,sqrt,exp,sin,tanh,arcsinh")  # A logarithm could spell it too.
     environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
     done = subprocess.run(
         line, input=table, cwd=tmp_path, env=environment, capture_output=True, text=True
