@@ -15,8 +15,6 @@ from symdiff_jax.config import PRESETS
 ROOT = Path(__file__).parent.parent
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
-# The tests' networks are tiny, so optimising them would take longer than running them.
-jax.config.update("jax_disable_most_optimizations", True)
 
 TINY = {
     "encoder": "tnet",
@@ -32,6 +30,11 @@ TINY = {
     "epoch_steps": 4,
     "dropout": 0.1,
 }
+
+
+def pytest_configure(config):
+    """The quick tests' networks would take longer to optimise than to run."""
+    jax.config.update("jax_disable_most_optimizations", config.option.markexpr == "not slow")
 
 
 @pytest.fixture
@@ -83,7 +86,6 @@ def spawn():
 
     def start(name, *arguments, **environment):
         line = [sys.executable, "-m", f"symdiff_jax.{name}", *map(str, arguments)]
-        environment |= {"JAX_DISABLE_MOST_OPTIMIZATIONS": str(name == "train")}
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         processes.append(subprocess.Popen(line, env=os.environ | environment, text=True, **pipes))
         return processes[-1]
