@@ -19,7 +19,7 @@ from symdiff_jax.synthetic.general import VOCABULARY
 from symdiff_jax.synthetic.problems import Problems
 
 _LINK_WIDTH = 48
-_FORGOTTEN_DRAFTS = 0.2  # Hidden in training, so that those problems teach first answers too.
+_FORGOTTEN_DRAFTS = 0.25  # Hidden in training, so that those problems teach first answers too.
 
 
 class Encoded(NamedTuple):

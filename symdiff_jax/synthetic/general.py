@@ -12,12 +12,13 @@ from symdiff_jax.formulas.canonical import pivoted
 from symdiff_jax.formulas.operators import OPERATOR_BY_TOKEN
 from symdiff_jax.formulas.postfix import MODEL_VARIABLES, PAD, Vocabulary
 from symdiff_jax.formulas.scaling import in_units, typical_sizes
-from symdiff_jax.formulas.terms import Sum, scale, to_postfix
+from symdiff_jax.formulas.terms import Sum, scale, to_postfix, values_of
 from symdiff_jax.statistics.prior import Prior, shared_prior
 from symdiff_jax.support.randomness import Odds
 from symdiff_jax.synthetic.calibration import Calibration
 from symdiff_jax.synthetic.homogeneous import draw_homogeneous
 from symdiff_jax.synthetic.problems import Problems, problem_seeds
+from symdiff_jax.synthetic.trees import draw_tree
 
 _WORDS = "M C 1 2 3 4 + * / ** sqrt abs exp ln sin cos tan tanh arcsin arccos arctan"
 # What a model writes that reads the table alone, and one that also reads a draft.
@@ -26,10 +27,10 @@ VOCABULARY = Vocabulary(
     (*SHORT_VOCABULARY.tokens, "sinh", "cosh", "erf", "min", "max", "step"), length=32
 )
 _COLUMN_ODDS = (17, 18, 19, 15, 11, 8, 6, 3, 2, 1)  # Of 1 to 10 columns.
-_RANGE_ODDS = Odds({"uniform": 38, "log-uniform": 27, "from zero": 10, "signed": 21, "integer": 4})
+_RANGE_ODDS = Odds({"uniform": 35, "log-uniform": 21, "from zero": 22, "signed": 18, "integer": 4})
 _MOST_ROWS = 500
-_SHORTEST_FOR_FEW_ROWS, _SHORTEST = (1, 1, 3, 4, 6), (1, 3, 3, 5, 6, 7, 8, 10, 12, 15)
-_HOMOGENEOUS_SHARE = 0.4
+_SHORTEST_FOR_FEW_ROWS, _SHORTEST = (1, 1, 3, 4, 6), (1, 3, 5, 6, 8, 9, 10, 12, 14, 16)
+_KINDS = Odds({"prior": 35, "homogeneous": 28, "tree": 37})
 _LEAST_DOMAIN = 0.3  # The share of the points on which a formula must be defined.
 
 
@@ -69,7 +70,8 @@ def draw_problem(
 ) -> GeneralProblem:
     """Long formulas are favoured, since a search finds the short ones with no network."""
     count = rng.choices(range(1, MODEL_VARIABLES + 1), _COLUMN_ODDS)[0]
-    is_small = rng.random() < 0.08 + 0.4 / count
+    is_small = rng.random() < 0.06 + 0.4 / count
+    kind = "prior" if is_small and rng.random() < 0.6 else _KINDS.draw(rng)
     rows = (
         _log_uniform(rng, 6 + 2 * count, 60) if is_small else min(rng.uniform(60, 800), _MOST_ROWS)
     )
@@ -77,14 +79,13 @@ def draw_problem(
     while True:
         x = _draw_columns(rng, generator, count, round(rows))
         useful = rng.sample(range(count), count if rng.random() < 0.8 else rng.randint(1, count))
-        is_homogeneous = len(useful) > 1 and rng.random() < _HOMOGENEOUS_SHARE
-        forms = Forms(vocabulary, rng.choice((1.1, 1.4, 1.8)), shortest, is_homogeneous)
+        forms = Forms(vocabulary, rng.choice((1.1, 1.4, 1.8)), shortest, kind)
         with contextlib.suppress(ArithmeticError):
             if drawn := forms.draw(rng, x, useful, attempts=40, least_domain=_LEAST_DOMAIN):
                 x, y, formula = _on_its_domain(x, *drawn)
                 if vocabulary.covers(to_postfix(formula)[0]):
                     break
-    if rng.random() < (0.85 if is_small else 0.45):
+    if rng.random() < (0.85 if is_small else 0.2 if kind == "tree" else 0.45):
         level = _log_uniform(rng, 2e-3 if is_small or rng.random() < 0.8 else 1e-6, 0.12)
         deviation = y if rng.random() < 0.35 else rng.choice((y.std(), np.sqrt(y @ y / len(y))))
         y = y + level * deviation * generator.standard_normal(len(y))
@@ -93,12 +94,15 @@ def draw_problem(
 
 
 class Forms(NamedTuple):
-    """The prior at a temperature, held to a vocabulary and to at least so many tokens."""
+    """Formulas of one kind, held to a vocabulary and to at least so many tokens.
+
+    The kinds are the prior at a temperature, the same in dimensionless groups, and random trees.
+    """
 
     vocabulary: Vocabulary = SHORT_VOCABULARY
     temperature: float = 1.5
     shortest: int = 1
-    is_homogeneous: bool = False
+    kind: str = "prior"
 
     def draw(
         self,
@@ -111,14 +115,14 @@ class Forms(NamedTuple):
         """A formula that is defined on this share of the points, and its values. Or else None."""
         banned = tuple(token for token in OPERATOR_BY_TOKEN if token not in self.vocabulary.ids)
         prior, calibration = shared_prior(banned, self.temperature), Calibration(rng, x)
+        is_tree = self.kind == "tree"
         for _ in range(attempts):
-            draw = draw_homogeneous if self.is_homogeneous else Prior.sample
-            form = draw(prior, rng, len(x), relevant)
-            if not self.shortest <= len(to_postfix(form)[0]) <= self.vocabulary.length:
-                continue
             try:
                 with np.errstate(all="ignore"):
-                    formula, y = calibration.sum(form)
+                    form = self._form(prior, rng, x, relevant)
+                    if not self.shortest <= len(to_postfix(form)[0]) <= self.vocabulary.length:
+                        continue
+                    formula, y = (form, values_of(form, x)) if is_tree else calibration.sum(form)
                 defined = y[y == y]
                 if len(defined) < max(least_domain * len(y), min(len(y), 8)):
                     continue
@@ -132,6 +136,14 @@ class Forms(NamedTuple):
             if self.vocabulary.covers(skeleton) and math.isfinite(sum(constants)):
                 return formula, y
         return None
+
+    def _form(self, prior: Prior, rng: random.Random, x: np.ndarray, relevant: list[int]) -> Sum:
+        """A tree has its numbers already."""
+        if self.kind == "tree":
+            return draw_tree(rng, x, relevant)
+        if self.kind == "homogeneous" and len(relevant) > 1:
+            return draw_homogeneous(prior, rng, len(x), relevant)
+        return prior.sample(rng, len(x), relevant)
 
 
 def _on_its_domain(x: np.ndarray, formula: Sum, y: np.ndarray) -> GeneralProblem:

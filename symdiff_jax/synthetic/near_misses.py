@@ -29,7 +29,7 @@ from symdiff_jax.statistics.noise import Data
 from symdiff_jax.support.randomness import Odds
 from symdiff_jax.synthetic.problems import Draft, Problems
 
-_DRAFTED_SHARE = 0.65
+_DRAFTED_SHARE = 0.75
 _FITTED_ROWS = 96
 _SWAPS = ("", "", "exp", "exp", "ln", "sin", "cos", "tanh", "arctan", "abs")
 _FAULTS = Odds({"lose term": 30, "lose factor": 22, "unwrap": 14, "swap": 20, "add term": 14})
@@ -50,7 +50,7 @@ def _spoiled(law: Sum, rng: random.Random) -> Sum:
     if rng.random() < 0.12:
         products = [Term(1.0, term.exponents) for term in walk(law)]
         return tuple(rng.sample(products, min(len(products), rng.randint(1, 3))))
-    for _ in range(rng.choice((1, 1, 1, 1, 2, 2, 3))):
+    for _ in range(rng.choice((1, 1, 1, 2, 2, 3)) + rng.randint(0, len([*walk(law)]) // 6)):
         places = [(site, i) for site in sites(law) for i in range(len(site.terms))]
         while not (terms := _fault(*(place := rng.choice(places)), rng)):
             pass
