@@ -26,6 +26,7 @@ class Settings:
         peel=3.0,
         recombine=0.25,
         waves=0.4,
+        phases=2.0,
         peaks=0.4,
         breaks=0.3,
         rational=0.6,
@@ -141,6 +142,17 @@ class Settings:
     """With fewer rows, some of its terms would fit by chance."""
     noisy_turns: int = 8
     """The turns of a move that uses it, while the leader leaves only noise."""
+
+    # Waves in several variables.
+    phases_after: int = 300
+    """Candidates before the first scan. Each later one waits until they have doubled."""
+    same_signs: float = 0.6
+    """Residuals whose signs agree so well with those of an earlier scan get none."""
+    phase_atoms: tuple[int, int, int] = (32, 60, 200)
+    """The dictionary's terms in a sum of two, times two variables, and times one or three."""
+    most_phases: int = 12_000
+    most_cycles: int = 16
+    """Across the range of a term whose coefficient is free."""
 
     # Sub-searches.
     reduce_after: int = 90

@@ -5,6 +5,7 @@ import numpy as np
 from symdiff_jax.fitting.starts import wild_starts
 from symdiff_jax.formulas.canonical import pivoted
 from symdiff_jax.formulas.parameters import UNKNOWN, Parameter
+from symdiff_jax.formulas.scaling import log_slopes
 from symdiff_jax.formulas.template import Template
 from symdiff_jax.formulas.terms import Sum, Term, constant, from_postfix, monomial
 from symdiff_jax.problems.layout import Layout
@@ -32,9 +33,7 @@ def _open_seeds(
 ) -> list[Candidate]:
     """A constant, the user's guess, a plane and the power law that logarithms suggest."""
     (x, y, *_), count = problem.data, problem.num_variables
-    usable = (y != 0) & (x != 0).all(axis=0)
-    design = np.vstack([np.ones(usable.sum()), np.log(np.abs(x[:, usable]))]).T
-    slopes = np.linalg.lstsq(design, np.log(np.abs(y[usable])))[0][1:].clip(-12, 12)
+    slopes = log_slopes(x, y)
     power_law = Term(
         1.0, tuple(map(Parameter, np.where(problem.positive, slopes, np.rint(slopes))))
     )

@@ -27,11 +27,13 @@ VOCABULARY = Vocabulary(
     (*SHORT_VOCABULARY.tokens, "sinh", "cosh", "erf", "min", "max", "step"), length=32
 )
 _COLUMN_ODDS = (17, 18, 19, 15, 11, 8, 6, 3, 2, 1)  # Of 1 to 10 columns.
-_RANGE_ODDS = Odds({"uniform": 35, "log-uniform": 21, "from zero": 22, "signed": 18, "integer": 4})
+_RANGES = Odds({"uniform": 37, "log-uniform": 25, "from zero": 15, "signed": 19, "integer": 4})
+_TREE_RANGES = Odds({"uniform": 24, "log-uniform": 4, "from zero": 17, "signed": 55})
 _MOST_ROWS = 500
 _SHORTEST_FOR_FEW_ROWS, _SHORTEST = (1, 1, 3, 4, 6), (1, 3, 5, 6, 8, 9, 10, 12, 14, 16)
 _KINDS = Odds({"prior": 35, "homogeneous": 28, "tree": 37})
-_LEAST_DOMAIN = 0.3  # The share of the points on which a formula must be defined.
+_LEAST_DOMAIN = 0.3  # The share of the rows that a formula must be defined on.
+_SPARE_ROWS = 3  # A tree gets so many times the points, since it is often defined on few.
 
 
 class GeneralProblem(NamedTuple):
@@ -72,17 +74,18 @@ def draw_problem(
     count = rng.choices(range(1, MODEL_VARIABLES + 1), _COLUMN_ODDS)[0]
     is_small = rng.random() < 0.06 + 0.4 / count
     kind = "prior" if is_small and rng.random() < 0.6 else _KINDS.draw(rng)
-    rows = (
+    ranges, spare = (_TREE_RANGES, _SPARE_ROWS) if kind == "tree" else (_RANGES, 1)
+    rows = round(
         _log_uniform(rng, 6 + 2 * count, 60) if is_small else min(rng.uniform(60, 800), _MOST_ROWS)
     )
     shortest = rng.choice(_SHORTEST_FOR_FEW_ROWS if is_small else _SHORTEST)
     while True:
-        x = _draw_columns(rng, generator, count, round(rows))
+        x = _draw_columns(rng, generator, count, spare * rows, ranges)
         useful = rng.sample(range(count), count if rng.random() < 0.8 else rng.randint(1, count))
         forms = Forms(vocabulary, rng.choice((1.1, 1.4, 1.8)), shortest, kind)
         with contextlib.suppress(ArithmeticError):
-            if drawn := forms.draw(rng, x, useful, attempts=40, least_domain=_LEAST_DOMAIN):
-                x, y, formula = _on_its_domain(x, *drawn)
+            if drawn := forms.draw(rng, x, useful, attempts=40, least_domain=_LEAST_DOMAIN / spare):
+                x, y, formula = _on_its_domain(x, *drawn, rows)
                 if vocabulary.covers(to_postfix(formula)[0]):
                     break
     if rng.random() < (0.85 if is_small else 0.2 if kind == "tree" else 0.45):
@@ -146,9 +149,9 @@ class Forms(NamedTuple):
         return prior.sample(rng, len(x), relevant)
 
 
-def _on_its_domain(x: np.ndarray, formula: Sum, y: np.ndarray) -> GeneralProblem:
+def _on_its_domain(x: np.ndarray, formula: Sum, y: np.ndarray, rows: int) -> GeneralProblem:
     """Nothing is measured where a law is undefined, as under the root of a negative number."""
-    if (defined := y == y).all():
+    if len(defined := np.flatnonzero(y == y)[:rows]) == len(y):
         return GeneralProblem(x, y, formula)
     x = x[:, defined]
     sizes = np.abs(typical_sizes(x))
@@ -157,7 +160,7 @@ def _on_its_domain(x: np.ndarray, formula: Sum, y: np.ndarray) -> GeneralProblem
 
 
 def _draw_columns(
-    rng: random.Random, generator: np.random.Generator, count: int, rows: int
+    rng: random.Random, generator: np.random.Generator, count: int, rows: int, ranges: Odds[str]
 ) -> np.ndarray:
     """Columns in natural units. Those of one table often share their kind and their width."""
     x = generator.random((count, rows))
@@ -165,11 +168,11 @@ def _draw_columns(
         for column in x:
             levels = rows if count == 1 and rng.random() < 0.8 else rng.randint(4, 14)
             column[:] = generator.permutation(rows) % levels / (levels - 1)
-    usual = _RANGE_ODDS.draw(rng), rng.random()
+    usual = ranges.draw(rng), rng.random()
     variety = rng.choice((0.0, 0.1, 0.4, 1.0))
     signed_share = rng.choice((0.0, 0.0, 0.3, 0.7))
     for column in x:
-        kind, width = (_RANGE_ODDS.draw(rng), rng.random()) if rng.random() < variety else usual
+        kind, width = (ranges.draw(rng), rng.random()) if rng.random() < variety else usual
         if kind == "uniform":
             column += 1 / (0.02 * 100**width if rng.random() < 0.08 else 0.8 * 25**width)
         elif kind == "log-uniform":

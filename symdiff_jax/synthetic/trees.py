@@ -49,7 +49,7 @@ def draw_tree(rng: random.Random, x: np.ndarray, columns: list[int]) -> Sum:
             tree = _join(rng.choice("+-**"), tree, (number,))
         while rng.random() < wrapped_share:
             wrap = _WRAPS.draw(rng)
-            if wrap in (*WAVES, "exp") and _spread(values_of(tree, x[:, :32])) > _LONGEST_PHASE:
+            if wrap in (*WAVES, "exp") and _spread(values_of(tree, x[:, :64])) > _LONGEST_PHASE:
                 continue
             tree = apply(wrap, tree) if isinstance(wrap, str) else raise_to(tree, float(wrap))
         made.append(tree)

@@ -12,6 +12,7 @@ import numpy as np
 
 from symdiff_jax.formulas.canonical import pivoted
 from symdiff_jax.formulas.parameters import is_free
+from symdiff_jax.formulas.scaling import log_slopes
 from symdiff_jax.formulas.terms import Sum, Term, add, apply, multiply, raise_to, scale, values_of
 from symdiff_jax.problems.problem import Problem
 from symdiff_jax.search.dictionary import Dictionary, dictionary_of
@@ -70,10 +71,7 @@ def _children(
 
 def _powers(x: np.ndarray, y: np.ndarray) -> tuple[float, ...]:
     """Rounded mostly down, since the sum can make up for a power that is too low."""
-    design, logs = np.log(np.abs(x.T) + 1e-30), np.log(np.abs(y) + 1e-300)
-    if not np.isfinite(logs).all():
-        raise FloatingPointError
-    slopes = np.linalg.lstsq(design - design.mean(axis=0), logs - logs.mean())[0].clip(-12, 12)
+    slopes = log_slopes(x, y)
     is_root = (x.min(axis=1) > 0) & (np.abs(slopes % 1 - 0.5) < 0.1)
     return tuple(
         (np.where(is_root, np.floor(slopes) + 0.5, np.floor(slopes + 0.25)) + 0.0).tolist()
