@@ -155,12 +155,23 @@ class Settings:
     """Across the range of a term whose coefficient is free."""
 
     # Sub-searches.
+    sub_search_patience: int = 400
+    """One hands back after so many candidates with no gain."""
     reduce_after: int = 90
     reduce_growth: tuple[float, float] = (2.5, 1.4)
     """A search in fewer variables multiplies the candidates spent by the first. It then waits
     until they have grown by the second."""
     reduce_below: float = 1e-2
     """The most that the leader may leave unexplained, for its slopes to be trusted."""
+    peel_after: int = 300
+    peel_length: int = 350
+    peel_wait: int = 200
+    """Candidates before a peeled target's first sub-search, in each, and between two."""
+    peel_slack: float = 0.25
+    """How far its mean log residual may be behind the best. Each sub-search sets it back so far."""
+    peel_steps: int = 20
+    nearly_whole: float = 0.07
+    """A term is peeled off if its numbers are within this of whole ones."""
     restart_after: int = 1000
     restart_length: int = 600
     """Candidates in a fresh start, and between two."""

@@ -57,14 +57,10 @@ class Variables:
     ) -> Sum:
         """A formula in natural units as one over the columns.
 
-        Where a float could not hold the result, each column is written with a power of ten. That
-        is for extreme units: a steep power that needs it is a step in disguise, and no law.
+        Where a float could not hold the result, each column is written with a power of ten.
         """
         decades = np.log10(np.abs(x_sizes))
         shifts = np.rint(decades) * _overflows(formula, decades, math.log10(abs(y_size)))
-        steepest = max(abs(e) for term in walk(formula) for e in term.exponents)
-        if shifts.any() and steepest > LARGEST_EXACT_EXPONENT:
-            raise OverflowError("a power is beyond the range of a float")
         factors = np.sign(x_sizes) * [float(f"1e{-shift:.0f}") for shift in shifts.clip(-308)]
         formula = sparsest(in_units(formula, x_sizes * factors, y_size), positive)
         bases: list[Sum] = []
@@ -74,6 +70,14 @@ class Variables:
                 (column, constant(-offset * factor, self.num_columns)) if offset else (column,)
             )
         return _in_columns(formula, bases)
+
+
+def is_too_steep(formula: Sum, x_sizes: np.ndarray, y_size: float) -> bool:
+    """A steep power that a float cannot hold in the user's units is a step in disguise."""
+    steepest = max([max(map(abs, term.exponents)) for term in walk(formula)])
+    return steepest > LARGEST_EXACT_EXPONENT and _overflows(
+        formula, np.log10(np.abs(x_sizes)), math.log10(abs(y_size))
+    )
 
 
 def _overflows(formula: Sum, x_decades: np.ndarray, y_decades: float = 0.0) -> bool:

@@ -13,6 +13,7 @@ from symdiff_jax.formulas.predictor import FIXED
 from symdiff_jax.formulas.terms import Sum, from_postfix
 from symdiff_jax.problems.problem import Problem
 from symdiff_jax.problems.units import Dimensions
+from symdiff_jax.problems.variables import is_too_steep
 from symdiff_jax.search.entries import Candidate, Entry
 from symdiff_jax.settings import Settings
 from symdiff_jax.statistics.likelihood import Likelihood
@@ -45,6 +46,8 @@ def score(
     # Even where no row is left over for the noise, the plainest formula must be on offer.
     is_plainest = all(len(part) == 1 and part[0].is_constant for part in spelled)
     nats = likelihood.nats(loss, min(free, likelihood.rows - 1) if is_plainest else free) + tuning
+    if any(is_too_steep(part, problem.x_sizes, problem.y_size) for part in spelled):
+        nats = loss = math.inf
     if problem.grouped and loss < math.inf:
         nats = problem.groups(likelihood.noise).best_fit(predictor, nats + prior < bar).nats
     if problem.shape and spelled and not is_plainest:  # A refit can mend a slight violation.

@@ -37,6 +37,7 @@ class State:
         tried: The identities of the candidates so far.
         fitted: Their number, without those of sub-searches.
         improved_at: What the budget had spent when the leader last gained.
+        horizon: What it will have spent when this search, if it is within another, hands back.
     """
 
     def __init__(
@@ -57,6 +58,7 @@ class State:
         self.guesses = Guesses(np.random.default_rng(seed), problem.num_variables, self.prior)
         self.scorer, self.archive, self.noises = Scorer(problem), Archive(settings), problem.noises
         self.tried, self.fitted, self.improved_at = set[object](), 0, budget.spent
+        self.horizon = math.inf
         self._loaded: Proposer | None = None
         self._pending: Callable[[], None] | None = None
 

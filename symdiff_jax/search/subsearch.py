@@ -1,6 +1,7 @@
-"""A search in fewer variables, which are formulas in the columns."""
+"""A search for the inner formula of a `Reduction`."""
 
 import contextlib
+import copy
 from typing import Self
 
 import numpy as np
@@ -8,13 +9,13 @@ import numpy as np
 from symdiff_jax.formulas.canonical import sparsest
 from symdiff_jax.formulas.scaling import in_units
 from symdiff_jax.formulas.template import Template
-from symdiff_jax.formulas.terms import Sum, multiply, scale, substitute, values_of
+from symdiff_jax.formulas.terms import Sum, scale, substitute, values_of
 from symdiff_jax.problems.problem import Problem
 from symdiff_jax.search.entries import Candidate
 from symdiff_jax.search.loop import search
+from symdiff_jax.search.reduction import Reduction
 from symdiff_jax.search.seeds import seeds
 from symdiff_jax.search.state import State
-from symdiff_jax.search.symmetries import Reduction
 from symdiff_jax.statistics.noise import ABSOLUTE, Data
 
 _HANDED_BACK = 3
@@ -22,11 +23,12 @@ _HANDED_BACK = 3
 
 class SubSearch:
     def __init__(self, main: State, reduction: Reduction, problem: Problem) -> None:
-        self.main, self.state = main, main.spawn(problem, main.settings)
+        settings = copy.replace(main.settings, peel_after=2 * main.settings.peel_after)
+        self.main, self.state = main, main.spawn(problem, settings)
         self.bases = list(
             map(scale, reduction.variables, (1 / problem.x_sizes).tolist(), strict=True)
         )
-        self.multiplier = scale(reduction.multiplier, problem.y_size)
+        self.reduction = reduction
         self.rounds = search(self.state, seeds(self.state))
 
     @classmethod
@@ -39,8 +41,10 @@ class SubSearch:
     def run(self, until: float) -> list[Candidate]:
         """Goes on where it left off. Returns its best formulas, in the main search's variables."""
         budget, state, found = self.main.budget, self.state, []
+        state.horizon, state.improved_at = min(until, self.main.horizon), budget.spent
         for _ in self.rounds:
-            if budget.spent >= until or budget.is_nearly_over:
+            is_idle = budget.spent - state.improved_at > state.settings.sub_search_patience
+            if budget.spent >= state.horizon or is_idle or budget.is_nearly_over:
                 break
         state.settle()
         small = (
@@ -51,7 +55,8 @@ class SubSearch:
         level = state.archive.leaders() if is_open else []
         for entry in dict.fromkeys([*list(small)[:_HANDED_BACK], *level]):
             with contextlib.suppress(ArithmeticError):
-                formula = multiply(self.multiplier, substitute(entry.spelled[0], self.bases))
+                inner = scale(substitute(entry.spelled[0], self.bases), state.problem.y_size)
+                formula = self.reduction.whole(inner)
                 found.append(self.main.leader.child(0, formula)._replace(parent=entry))
         return found
 
@@ -64,18 +69,18 @@ def _in_users_units(reduction: Reduction, problem: Problem) -> Reduction:
         return scale(formula, 1 / abs(float(lead) * size))
 
     variables = tuple(map(rescaled, reduction.variables))
-    return Reduction(variables, rescaled(reduction.multiplier, problem.y_size))
+    multiplier = rescaled(reduction.multiplier, problem.y_size)
+    return reduction._replace(variables=variables, multiplier=multiplier)
 
 
 def _reduced(problem: Problem, data: Data, reduction: Reduction) -> Problem | None:
-    """The problem in the new variables, if they are fewer and defined in most rows."""
-    if not 0 < len(reduction.variables) < len(data.x):
+    """The problem in the new variables, if it is simpler and defined in most rows."""
+    if not (0 < len(reduction.variables) < len(data.x) or reduction.is_peeled):
         return None
     x = np.array([values_of(variable, data.x) for variable in reduction.variables])
-    multiplier = values_of(reduction.multiplier, data.x)
-    y, weights = data.y / multiplier, data.weights
+    y, weights = reduction.inner(data.x, data.y), data.weights
     if data.noise.family == ABSOLUTE:  # Additive noise is divided along with the target.
-        weights = weights * np.abs(multiplier)
+        weights = weights * np.abs(values_of(reduction.multiplier, data.x)) ** (not reduction.outer)
     if (rows := np.isfinite(x.sum(axis=0) + y + weights)).mean() <= 0.5:
         return None
     reduced = Data.of(x[:, rows], y[rows], weights[rows])

@@ -8,23 +8,16 @@ scaling the variables together only scales the target, as in dimensional analysi
 import itertools
 import random
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from symdiff_jax.formulas.terms import Sum, Term, add, constant, multiply, raise_to, scale
+from symdiff_jax.search.reduction import Reduction
 from symdiff_jax.statistics.noise import Data
 
 _NUDGE = 1e-6
 _ROUGHNESS = 10.0  # How many times less exact an approximation's slopes are than its values.
 _LOOSEST = 0.05  # The share of a slope that a symmetry may leave unexplained.
-
-
-class Reduction(NamedTuple):
-    """The target is `multiplier` times a function of `variables`, all formulas in the columns."""
-
-    variables: tuple[Sum, ...]
-    multiplier: Sum
 
 
 def reduce_variables(

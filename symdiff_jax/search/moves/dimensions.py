@@ -6,9 +6,9 @@ import numpy as np
 
 from symdiff_jax.formulas.terms import Term
 from symdiff_jax.problems.units import Dimensions
+from symdiff_jax.search.reduction import Reduction
 from symdiff_jax.search.state import Rounds, State
 from symdiff_jax.search.subsearch import SubSearch
-from symdiff_jax.search.symmetries import Reduction
 
 _BASES = 12  # Of so many random choices of the groups, the plainest is used.
 

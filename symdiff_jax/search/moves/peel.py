@@ -1,72 +1,113 @@
 """Takes plain terms off the target, undoes an outer function, and finds the rest as a sparse sum.
 
 In `y = a*x + sqrt(u)`, the root hides u's terms from every search, and `(y - a*x)**2` shows them.
+Now and then, the rest that a sparse sum came nearest to gets a sub-search of its own.
 """
 
 import contextlib
 import functools
-import random
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from symdiff_jax.formulas.canonical import pivoted
-from symdiff_jax.formulas.parameters import is_free
-from symdiff_jax.formulas.scaling import log_slopes
-from symdiff_jax.formulas.terms import Sum, Term, add, apply, multiply, raise_to, scale, values_of
+from symdiff_jax.formulas.scaling import in_units, log_slopes
+from symdiff_jax.formulas.terms import (
+    Sum,
+    Term,
+    add,
+    constant,
+    monomial,
+    multiply,
+    scale,
+    values_of,
+)
 from symdiff_jax.problems.problem import Problem
 from symdiff_jax.search.dictionary import Dictionary, dictionary_of
 from symdiff_jax.search.entries import Candidate
 from symdiff_jax.search.moves.rational import ratios
 from symdiff_jax.search.pursuit import can_use_dictionary, dictionaries
+from symdiff_jax.search.reduction import Reduction
 from symdiff_jax.search.sparse import Regression
 from symdiff_jax.search.state import Rounds, State
+from symdiff_jax.search.subsearch import SubSearch
 
-type _Inversion = tuple[np.ndarray, Callable[[Sum], Sum]]  # What lies inside a function, and that.
-
-_STEPS, _NEAR, _LARGEST_LOGARITHM = 20, 0.07, 50
+_LARGEST_LOGARITHM = 50
 
 
 def peel(state: State) -> Rounds:
-    problem, rng, seen = state.problem, state.rng, set[object]()
-    if can_use_dictionary(state) and state.budget.spent < state.settings.dictionary_after:
-        small = dictionary_of(problem, state.settings.dictionary_sizes[0], 0)
-        inversions = [*_inversions(problem.data.y[: small.x.shape[1]], problem.y_size, small)]
-        yield [*_children(state, small, (), inversion, False) for inversion in inversions]
+    problem, rng, settings, seen = state.problem, state.rng, state.settings, set[Reduction]()
+    peeler, due = _Peeler(state), settings.peel_after
+    if can_use_dictionary(state) and state.budget.spent < settings.dictionary_after:
+        small = dictionary_of(problem, settings.dictionary_sizes[0], 0)
+        reductions = _reductions(_bare((), state, True), problem.data.y, small)
+        yield [*peeler.children(small, each, False) for each in reductions]
     for dictionary in dictionaries(state):
         if not dictionary:
             yield []
             continue
         parent = rng.choice([state.leader, rng.choice(state.archive.front())])
-        plain = tuple(_plain_terms(parent.parts[0], problem, rng)) * (rng.random() < 0.7)
-        rest = problem.data.y - (values_of(plain, problem.data.x) if plain else 0)
-        inversions = list(_inversions(rest[: dictionary.x.shape[1]], problem.y_size, dictionary))
-        if (key := frozenset(t.exponents for t in plain)) in seen or any(
-            is_free(t[0]) for t in plain
+        is_exact = rng.random() > settings.reuse
+        bare = _bare(parent.parts[0], state, is_exact)
+        reductions = list(_reductions(bare, problem.data.y, dictionary))
+        if is_exact and bare not in seen:
+            seen.add(bare)  # This rest is a clean problem of its own.
+            wholes = map(bare.whole, ratios(problem.data.x, bare.inner(*problem.data[:2])))
+            yield [
+                *(state.leader.child(0, whole)._replace(parent=None) for whole in wholes),
+                *[*peeler.children(dictionary, each, True) for each in reductions],
+            ]
+        elif state.fitted >= due:
+            due = state.fitted + settings.peel_wait
+            yield peeler.sub_search()
+        else:
+            yield peeler.children(dictionary, rng.choice(reductions), rng.random() < 0.5)
+
+
+class _Peeler:
+    """`errors` holds the least mean logarithm of the residuals that each reduction has left."""
+
+    def __init__(self, state: State) -> None:
+        self.state, self.errors = state, dict[Reduction, float]()
+        self._search = functools.cache(lambda reduction: SubSearch.of(state, reduction))
+
+    def children(
+        self, dictionary: Dictionary, reduction: Reduction, is_scaled: bool
+    ) -> list[Candidate]:
+        """If it `is_scaled`, the sum multiplies the power product that logarithms suggest."""
+        state, (x, y, *_), children = self.state, self.state.problem.data, []
+        few, rng = dictionary.x, state.rng
+        with contextlib.suppress(ArithmeticError, np.linalg.LinAlgError):
+            inner = reduction.inner(few, y[: few.shape[1]])
+            times = (Term(1.0, _powers(few, inner) if is_scaled else (0.0,) * len(x)),)
+            given = (
+                inner,
+                values_of(times, few),
+                np.empty((0, len(inner))),
+                rng.choice((1, 1, 2, 3)),
+            )
+            for found in Regression(dictionary, rng, *given).sums(state.settings.peel_steps):
+                spread = tuple([*multiply(times, (term,)) for term in found])
+                formula = pivoted(reduction.whole(add(spread)), state.problem.positive)
+                children.append(state.leader.child(0, formula)._replace(parent=None))
+                misses = np.fmin(np.abs(y - values_of(formula, x)), np.abs(y))
+                error = float(np.log(misses + 1e-12).mean())
+                self.errors[reduction] = min(error, self.errors.get(reduction, error))
+        return children
+
+    def sub_search(self) -> list[Candidate]:
+        state, settings = self.state, self.state.settings
+        simpler = [each for each in self.errors if each.is_peeled and each.outer != "exp"]
+        best = min(simpler, key=self.errors.__getitem__, default=None)
+        if (
+            not best
+            or self.errors[best]
+            > min(e for r, e in self.errors.items() if r.outer != "exp") + settings.peel_slack
         ):
-            yield _children(state, dictionary, plain, rng.choice(inversions), rng.random() < 0.5)
-            continue
-        seen.add(key)  # The terms are exact, so this rest is a clean problem of its own.
-        wholes = (add(ratio, plain) for ratio in ratios(problem.data.x, rest))
-        yield [
-            *(state.leader.child(0, whole)._replace(parent=None) for whole in wholes),
-            *[*_children(state, dictionary, plain, each, True) for each in inversions],
-        ]
-
-
-def _children(
-    state: State, dictionary: Dictionary, plain: Sum, inversion: _Inversion, is_scaled: bool
-) -> list[Candidate]:
-    """If it `is_scaled`, the sum multiplies the power product that logarithms suggest."""
-    (y, outer), x, children = inversion, dictionary.x, []
-    with contextlib.suppress(ArithmeticError, np.linalg.LinAlgError):
-        times = (Term(1.0, _powers(x, y) if is_scaled else (0.0,) * len(x)),)
-        given = y, values_of(times, x), np.empty((0, len(y))), state.rng.choice((1, 1, 2, 3))
-        for inner in Regression(dictionary, state.rng, *given).sums(_STEPS):
-            spread = [*multiply(times, (term,)) for term in inner]
-            formula = pivoted(add(outer(add(tuple(spread))), plain), state.problem.positive)
-            children.append(state.leader.child(0, formula)._replace(parent=None))
-    return children
+            return []
+        self.errors[best] += settings.peel_slack
+        search = self._search(best)
+        return search.run(state.budget.spent + settings.peel_length) if search else []
 
 
 def _powers(x: np.ndarray, y: np.ndarray) -> tuple[float, ...]:
@@ -78,30 +119,68 @@ def _powers(x: np.ndarray, y: np.ndarray) -> tuple[float, ...]:
     )
 
 
-def _plain_terms(formula: Sum, problem: Problem, rng: random.Random) -> Iterator[Term]:
-    """Power products, made exact where they nearly are so in the user's units."""
-    takes_others = rng.random() < 0.3
-    for coefficient, exponents, factors in formula:
-        whole = np.rint(exponents)
-        if factors or not whole.any() or np.abs(whole - exponents).max() > _NEAR:
-            continue
-        unit = float(np.prod(problem.x_sizes**whole) / problem.y_size)
-        exact = np.rint(coefficient / unit) * unit
-        if (is_near := abs(exact - coefficient) < _NEAR * abs(unit) and exact) or takes_others:
-            yield Term(float(exact) if is_near else coefficient, tuple((whole + 0.0).tolist()))
+def _bare(formula: Sum, state: State, is_exact: bool) -> Reduction:
+    """Without some of a formula's plain terms, or else without its first term's plain factors."""
+    problem, rng, near = state.problem, state.rng, state.settings.nearly_whole
+    count = problem.num_variables
+    variables = tuple((monomial(1.0, count, (k, 1.0)),) for k in range(count))
+    bare = Reduction(variables, (one := constant(1 / problem.y_size, count),))
+    if not formula or rng.random() < state.settings.reuse:
+        return bare
+    terms = (_plain(term, problem, near, is_exact) for term in formula if not term.is_constant)
+    if offset := tuple(sorted(filter(None, terms))):
+        return bare._replace(offset=offset)
+    alone = (one._replace(factors=(factor,)) for factor in formula[0].factors)
+    factors = (term.factors[0] for each in alone if (term := _plain(each, problem, 4 * near)))
+    return bare._replace(multiplier=(one._replace(factors=tuple(factors)),))
 
 
-def _inversions(rest: np.ndarray, size: float, dictionary: Dictionary) -> Iterator[_Inversion]:
-    yield rest, lambda inner: inner
-    yield 1 / rest, functools.partial(raise_to, power=-1.0)
-    if np.abs(rest * size).max() < _LARGEST_LOGARITHM:
-        yield np.exp(rest * size), lambda inner: scale(apply("ln", inner), 1 / size)
+def _plain(term: Term, problem: Problem, slack: float, is_exact: bool = True) -> Term | None:
+    """The term with whole coefficients in the user's units, if it nearly has those.
+
+    Its exponents must be within `slack` of halves. Unless it `is_exact`, any first coefficient does.
+    """
+
+    def with_halves(term: Term) -> Term:
+        wholes, halves = (np.rint(n * np.array(term.exponents)) / n + 0.0 for n in (1, 2))
+        nearest = np.where(np.abs(wholes - term.exponents) < slack, wholes, halves)
+        if np.abs(nearest - term.exponents).max() > slack:
+            raise FloatingPointError
+        return _within(term._replace(exponents=tuple(nearest.tolist())), with_halves)
+
+    def with_wholes(term: Term, is_exact: bool = True) -> Term:
+        whole = float(round(term.coefficient))
+        is_near = whole and abs(whole - term.coefficient) < problem.settings.nearly_whole
+        if is_exact and not is_near:
+            raise FloatingPointError
+        coefficient = whole if is_near else float(term.coefficient)
+        return _within(term._replace(coefficient=coefficient), with_wholes)
+
+    with contextlib.suppress(ArithmeticError):
+        (scaled,) = in_units((with_halves(term),), problem.x_sizes, problem.y_size)
+        exact = with_wholes(scaled, is_exact)
+        return in_units((exact,), 1 / problem.x_sizes, 1 / problem.y_size)[0]
+    return None
+
+
+def _within(term: Term, change: Callable[[Term], Term]) -> Term:
+    factors = (f._replace(argument=tuple(map(change, f.argument))) for f in term.factors)
+    return term._replace(factors=tuple(factors))
+
+
+def _reductions(bare: Reduction, y: np.ndarray, dictionary: Dictionary) -> Iterator[Reduction]:
+    """One for each function that could be outermost in the rest, and first for none."""
+    x = dictionary.x
+    yield bare
+    yield bare._replace(outer="reciprocal")
+    if np.abs(rest := bare.inner(x, y[: x.shape[1]])).max() < _LARGEST_LOGARITHM:
+        yield bare._replace(outer="ln")
     # A root or an exponential has one sign, so some variables must carry the target's.
-    signs = {
-        term: np.sign(rest * dictionary.values(term)).mean() for term in dictionary.monomials(2)
-    }
-    if term := next((term for term, sign in signs.items() if abs(sign) > 0.9), None):
-        times = scale(dictionary.formula(term), float(np.sign(signs[term])))
-        ratio = np.abs(rest / dictionary.values(term))
-        yield ratio**2, lambda inner: multiply(times, raise_to(inner, 0.5))
-        yield np.log(ratio), lambda inner: multiply(times, apply("exp", inner))
+    for product in dictionary.monomials(2):
+        if abs(sign := np.sign(rest * dictionary.values(product)).mean()) > 0.9:
+            times = multiply(
+                bare.multiplier, scale(dictionary.formula(product), float(np.sign(sign)))
+            )
+            for outer in ("sqrt", "reciprocal sqrt", "exp"):
+                yield bare._replace(multiplier=times, outer=outer)
+            return

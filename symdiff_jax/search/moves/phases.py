@@ -22,6 +22,8 @@ from symdiff_jax.search.state import Rounds, State
 
 type _Phase = tuple[tuple[float, Product], ...]  # A sum of multiples of products.
 
+_DOUBT = 4.0  # Nats beyond the strength that the best of so many has by chance.
+
 
 def phases(state: State) -> Rounds:
     problem, settings, scanned = state.problem, state.settings, list[np.ndarray]()
@@ -104,7 +106,7 @@ class _Scan:
             right = np.vstack([second_waves, second_waves.conj()]) * signs.astype(np.float32)
             strengths = np.abs(first_waves @ right.T)
             i, j = np.unravel_index(strengths.argmax(), strengths.shape)
-            if strengths[i, j] ** 2 / len(signs) > math.log(strengths.size):
+            if strengths[i, j] ** 2 / len(signs) > math.log(strengths.size) + _DOUBT:
                 is_minus, j = divmod(j, len(seconds))
                 parts = [*firsts[i], *((-c if is_minus else c, p) for c, p in seconds[j])]
                 phase = add(*(scale(self.dictionary.formula(p), c) for c, p in parts))

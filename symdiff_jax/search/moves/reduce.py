@@ -8,9 +8,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from symdiff_jax.formulas.terms import Sum, constant, multiply, values_of, walk
+from symdiff_jax.search.reduction import Reduction
 from symdiff_jax.search.state import Rounds, State
 from symdiff_jax.search.subsearch import SubSearch
-from symdiff_jax.search.symmetries import Reduction, reduce_variables
+from symdiff_jax.search.symmetries import reduce_variables
 from symdiff_jax.statistics.noise import Data
 
 _SMALL_FACTOR, _FACTORS_TRIED = 3, 3  # The terms within one, and how many of them.
