@@ -58,7 +58,7 @@ class _Arrays(NamedTuple):
     starts: np.ndarray
     rules: np.ndarray
     bounds: np.ndarray
-    kept: np.ndarray
+    rows: np.ndarray
     scalars: np.ndarray
     constants: np.ndarray
     owners: np.ndarray
@@ -77,7 +77,7 @@ class Batch:
             np.empty((count, depth, width)),
             np.zeros((count, width), np.int64),
             np.empty((count, 2, width)),
-            np.ones((count, len(data.y)), bool),
+            np.tile(np.arange(len(data.y)), (count, 1)),
             np.array([_scalars(job) for job in jobs], float),
             np.full((count, 2, width), np.nan),
             np.empty((count, 2, width), np.int64),
@@ -91,10 +91,9 @@ class Batch:
             if job.rules is not None:
                 arrays.rules[k, :width] = job.rules
             if job.rows is not None:
-                arrays.kept[k] = False
-                arrays.kept[k, job.rows] = True
-            elif job.likelihood.outliers:
-                arrays.kept[k, job.likelihood.outliers] = False
+                arrays.rows[k, : len(job.rows)] = job.rows
+            elif outliers := job.likelihood.outliers:
+                arrays.rows[k, : -len(outliers)] = np.delete(arrays.rows[k], outliers)
         self._run = functools.partial(_work, arrays, data, menu, outline_rows)
 
     def work(self, most: int = 2**62) -> bool:
@@ -158,7 +157,8 @@ def _random_starts(skeleton: Skeleton, num_variables: int, seed: int) -> np.ndar
 def _scalars(job: Job) -> tuple[float, ...]:
     likelihood, snaps = job.likelihood, job.rules is not None
     limits = job.tolerance, job.bar, job.contending
-    return len(job.starts), snaps, *limits, *likelihood.noise, likelihood.total, likelihood.floor
+    sizes = len(job.starts), len(likelihood.data.y if job.rows is None else job.rows)
+    return *sizes, snaps, *limits, *likelihood.noise, likelihood.total, likelihood.floor
 
 
 @kernel
@@ -167,9 +167,10 @@ def _work(arrays: _Arrays, whole: Data, menu: Menu, outline_rows: int, most: int
         k = take_ticket(arrays.ticket)
         if k >= len(arrays.opcodes):
             return False
-        count, snaps, tolerance, bar, contending, family, knee, total, floor = arrays.scalars[k]
+        count, kept, snaps, tolerance, bar, contending = arrays.scalars[k][:6]
+        family, knee, total, floor = arrays.scalars[k][6:]
         data = Data(whole.x, whole.y, whole.weights, Noise(int(family), knee), whole.projection)
-        program, rows = link(arrays.opcodes[k], len(data.x)), np.nonzero(arrays.kept[k])[0]
+        program, rows = link(arrays.opcodes[k], len(data.x)), arrays.rows[k][: int(kept)]
         width = program.first_constant[-1]
         starts, bounds = np.empty((int(count), width)), np.empty((2, width))
         for j in range(width):

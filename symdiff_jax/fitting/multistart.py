@@ -15,7 +15,7 @@ from symdiff_jax.fitting.levenberg import (
 from symdiff_jax.formulas.evaluator import Program
 from symdiff_jax.formulas.predictor import FIXED
 from symdiff_jax.statistics.noise import Data
-from symdiff_jax.support.compiled import helper
+from symdiff_jax.support.compiled import helper, hot
 from symdiff_jax.support.linalg import dot
 
 _HEAT = 8  # Starts that race together.
@@ -89,16 +89,25 @@ def _by_distance(x: np.ndarray, rows: np.ndarray, anchor: int) -> np.ndarray:
         if anchor % (len(x) + 1) in (v, len(x)):
             for i in range(len(rows)):
                 distances[i] += (x[v, rows[i]] - x[v, rows[anchor % len(rows)]]) ** 2
-    order = np.argsort(distances)
+    order = np.empty(len(rows), np.int64)
     for i in range(len(rows)):
-        order[i] = rows[order[i]]
+        order[_rank(distances, i)] = rows[i]
     return order
+
+
+@hot
+def _rank(values: np.ndarray, k: int) -> int:
+    """Its place once they are sorted. Numba's own sorting takes seconds to compile."""
+    rank = 0
+    for j in range(len(values)):
+        rank += values[j] <= values[k] if j < k else values[j] < values[k]
+    return rank
 
 
 @helper
 def _halve(work: Workspace, coefficients: Unknowns, unknowns: Unknowns, racers: np.ndarray) -> int:
     """The index of the winner of one heat."""
-    losses = np.zeros(len(racers))
+    losses, winner = np.zeros(len(racers)), 0
     dampings = np.full(len(racers), FIRST_DAMPING)
     for k in range(len(racers)):  # Iterating over the rows would compile every callee twice.
         solve_linear(work, coefficients, racers[k])
@@ -110,6 +119,9 @@ def _halve(work: Workspace, coefficients: Unknowns, unknowns: Unknowns, racers: 
                 losses[k], dampings[k] = descend(
                     work, unknowns, racers[k], iterations, dampings[k], 2e-3
                 )
-        while (losses < np.inf).sum() > max(_HEAT >> (lap + 1), 1):
-            losses[np.argmax(np.where(losses < np.inf, losses, -1.0))] = np.inf
-    return int(np.argmin(losses))
+        for k in range(len(racers)):
+            rank = _rank(losses, k)
+            if rank >= max(_HEAT >> (lap + 1), 1):
+                losses[k] = np.inf
+            winner = winner if rank else k
+    return winner

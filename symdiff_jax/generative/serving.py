@@ -38,7 +38,7 @@ class _Service:
     def _prepare(self, batch: int) -> Any:
         """Compiles for batches of this size. Returns what a `RemoteModel` keeps."""
         model, rng = self.model, np.random.default_rng(0)
-        context = self.encode(rng.random((1, 8)), rng.random(8), None)
+        context = self.encode(rng.random((1, 8)), rng.random(8), Draft(("C",), np.ones(1)))
         allowed = np.stack([allowed_tokens(model.vocabulary)] * batch)
         skeletons = self.sample(context, np.zeros((1, batch), int), allowed, 1.0)
         knows_constants = model.predicts_constants or model.config.reads_drafts

@@ -27,20 +27,18 @@ def profile_intervals(found: Estimate, formula: Formula) -> dict[str, tuple[floa
         return {}
     least, bounds = likelihood.data.weigh(found.values())[0], bounds_of(form.numbers)
     deviation = spread.deviation * np.exp(np.log(likelihood.data.weights).mean())
-    reach, intervals = special.stdtrit(spread.freedom, 0.975), {}
     if not 1e-20 * likelihood.total < least < math.inf:
         return {}
 
-    def end(place: int, step: float) -> float:
-        """The multiple of the linear half-width at which the loss reaches its 95% limit."""
+    def end(place: int, error: float, reach: float) -> float:
+        """The multiple of `reach` errors at which the loss has risen by `reach` deviations."""
         numbers, held = np.array(form.numbers), form.owners == place
         owners, inside, outside, at = np.where(held, FIXED, form.owners), 0.0, math.inf, 1.0
         for _ in range(_STEPS):
             start = numbers.copy()
-            start[held] = np.clip(form.numbers[place] + at * step, *bounds[:, place])
-            (
-                batch := Batch([Job(form.skeleton, start[None], owners, bounds, likelihood, 1e-6)])
-            ).work()
+            start[held] = np.clip(form.numbers[place] + at * reach * error, *bounds[:, place])
+            batch = Batch([Job(form.skeleton, start[None], owners, bounds, likelihood, 1e-6)])
+            batch.work()
             share = math.sqrt(max(batch.fit(0).loss - least, 0)) / deviation / reach
             if abs(share - 1) < 0.02 or outside - inside < 0.01 * at:
                 break
@@ -57,12 +55,12 @@ def profile_intervals(found: Estimate, formula: Formula) -> dict[str, tuple[floa
                 return math.inf
         return at
 
+    intervals, rough = {}, 2 + 3 / spread.freedom  # Loading Student's t takes longer than a fit.
     for (name, value, error), place in zip(formula.constants, form.places, strict=True):
-        if 0 < error < math.inf and name not in formula.at_bounds:
-            below, above = (end(place, sign * reach * error) for sign in (-1, 1))
-            if max(abs(below - 1), abs(above - 1)) > _POOR:
-                low, high = np.clip(
-                    value + reach * error * np.array([-below, above]), *bounds[:, place]
-                )
-                intervals[name] = float(low), float(high)
+        is_free = 0 < error < math.inf and name not in formula.at_bounds
+        if is_free and any(abs(end(place, e, rough) - 1) > _POOR for e in (-error, error)):
+            reach = special.stdtrit(spread.freedom, 0.975)
+            ends = [value + reach * e * end(place, e, reach) for e in (-error, error)]
+            low, high = np.clip(ends, *bounds[:, place]).tolist()
+            intervals[name] = low, high
     return intervals

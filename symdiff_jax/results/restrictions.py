@@ -17,7 +17,7 @@ from symdiff_jax.formulas.parameters import Parameter
 from symdiff_jax.formulas.predictor import Predictor
 from symdiff_jax.formulas.roles import COEFFICIENT, roles
 from symdiff_jax.statistics.likelihood import Likelihood
-from symdiff_jax.statistics.prior import COEFFICIENTS, Prior
+from symdiff_jax.statistics.prior import COEFFICIENTS, shared_prior
 
 type Number = Any  # A float or an array.
 
@@ -25,7 +25,6 @@ PRECISION = 1e-11  # No constant is known to a smaller share of itself.
 _COHERENT_UNITS = 0.1  # The prior chance that a table's units make its coefficients simple.
 _TIE = 0.1  # The prior chance that some two constants are one.
 _SIMPLE = np.array(list(SIMPLE_NUMBERS))
-_SIMPLE_NATS = np.array([Prior().costs(COEFFICIENTS)[value] for value in SIMPLE_NUMBERS])
 
 
 class Restricted(NamedTuple):
@@ -101,8 +100,9 @@ def exact_numbers(
 ) -> Iterator[Restriction]:
     """Those that gain, for estimates whose covariance is `root @ root.T`."""
     for k in np.flatnonzero(eligible).tolist():
+        costs = list(map(shared_prior().costs(COEFFICIENTS).get, SIMPLE_NUMBERS))
         gaps, error = abs(values[k]) - _SIMPLE, np.hypot.reduce(root[k])
-        gains = log_bayes_factor(_SIMPLE, gaps, error, freedom) - _SIMPLE_NATS
+        gains = log_bayes_factor(_SIMPLE, gaps, error, freedom) - costs
         if (gain := gains.max() + math.log(1 if has_exact else _COHERENT_UNITS)) > 0:
             yield Restriction(float(gain), k, math.copysign(_SIMPLE[gains.argmax()], values[k]))
 

@@ -52,6 +52,10 @@ class _Cache(caching.FunctionCache):
     class _impl_class(caching.CompileResultCacheImpl):
         _locator_classes = (_Locator,)
 
+        def reduce(self, result: Any) -> Any:
+            """Without the Python side of its callees, which would load much of Numba and SciPy."""
+            return *super().reduce(result)[:-1], ()
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
             # Numba's own would first import all of its compiler, which takes half a second.
