@@ -86,7 +86,8 @@ class Estimator:
         if self.measured.design.labels is None:
             first = Estimate([form], np.zeros(len(form.places), bool), self.groups, self.given, 0.0)
             found = self._refitted(first, self.rows)
-            predictor, gains = restrict(found.members[0], found.groups.likelihood)
+            has_units = bool(self.measured.problem.dimensions)
+            predictor, gains = restrict(found.members[0], found.groups.likelihood, has_units)
             found = found._replace(members=[predictor], own=found.own[: len(predictor.places)])
             found = found._replace(nats=found.nats - sum(gains.values()), gains=gains)
         else:

@@ -55,10 +55,13 @@ def log_bayes_factor(value: Number, gap: Number, error: Number, freedom: float) 
     )
 
 
-def restrict(predictor: Predictor, likelihood: Likelihood) -> Restricted:
-    """Adds the best restriction for as long as one gains. A template's parameters stay free."""
+def restrict(predictor: Predictor, likelihood: Likelihood, has_exact: bool = False) -> Restricted:
+    """Adds the best restriction for as long as one gains. A template's parameters stay free.
+
+    With `has_exact`, the table's units are taken to be coherent from the start.
+    """
     predictor, loss, linear = refine(predictor, likelihood.data)
-    gains, refused, has_exact = dict[int, float](), set[int](), False
+    gains, refused = dict[int, float](), set[int]()
     while options := [
         option
         for option in _options(predictor, likelihood, loss, linear, has_exact)

@@ -11,10 +11,10 @@ from symdiff_jax.fitting.refinement import Decomposition, Linearisation
 from symdiff_jax.formulas.predictor import FIXED, Predictor
 from symdiff_jax.formulas.roles import COEFFICIENT, LANDMARKED, arguments_of, roles
 from symdiff_jax.results.error_curve import ErrorCurve
-from symdiff_jax.results.estimation import Estimate
-from symdiff_jax.results.restrictions import log_bayes_factor
 from symdiff_jax.statistics.noise import FAMILIES, Noise
-from symdiff_jax.statistics.prior import EXPONENTS, FREE, Prior
+lazy from symdiff_jax.results.estimation import Estimate
+lazy from symdiff_jax.results.restrictions import log_bayes_factor
+lazy from symdiff_jax.statistics.prior import EXPONENTS, FREE, Prior
 
 REJECTION = 0.01  # Given errors are widened if they make so large a chi-squared this unlikely.
 _OVERDISPERSION = 0.001  # The same for counts, whose chi-squared has a longer tail.

@@ -222,9 +222,9 @@ class Selection:
         return Finalist(entry, found, found.nats + entry.prior + self._unlikely(entry, found), law)
 
     def _unlikely(self, entry: Entry, found: Estimate) -> float:
-        """The part of the prior that depends on where a formula's features lie among the data."""
+        """The part of the prior that depends on where fitted constants put a formula's features."""
         settings, x = self.settings, entry.likelihood.data.x
-        nats = settings.pole_nats * has_pole_nearby(entry)
+        nats = settings.pole_nats * has_pole_nearby(entry) * (not found.gains or found.free > 1)
         nats += settings.arc_nats * any(has_arc(part, x) for part in entry.sums) * (not found.gains)
         if entry.spelled and entry.problem.laws and not entry.spelled[0][-1].is_constant:
             nats += settings.unnamed_nats / len(self.measured.columns) ** 2

@@ -80,15 +80,13 @@ class _Peeler:
         with contextlib.suppress(ArithmeticError, np.linalg.LinAlgError):
             inner = reduction.inner(few, y[: few.shape[1]])
             times = (Term(1.0, _powers(few, inner) if is_scaled else (0.0,) * len(x)),)
-            given = (
-                inner,
-                values_of(times, few),
-                np.empty((0, len(inner))),
-                rng.choice((1, 1, 2, 3)),
-            )
-            for found in Regression(dictionary, rng, *given).sums(state.settings.peel_steps):
-                spread = tuple([*multiply(times, (term,)) for term in found])
-                formula = pivoted(reduction.whole(add(spread)), state.problem.positive)
+            known, degree = np.empty((0, len(inner))), rng.choice((1, 1, 2, 3))
+            regression = Regression(dictionary, rng, inner, values_of(times, few), known, degree)
+            for found in regression.sums(state.settings.peel_steps):
+                spread = add(tuple([*multiply(times, (term,)) for term in found]))
+                if reduction.outer.endswith(("sqrt", "ln")):
+                    spread = _lifted(spread, x)
+                formula = pivoted(reduction.whole(spread), state.problem.positive)
                 children.append(state.leader.child(0, formula)._replace(parent=None))
                 misses = np.fmin(np.abs(y - values_of(formula, x)), np.abs(y))
                 error = float(np.log(misses + 1e-12).mean())
@@ -108,6 +106,12 @@ class _Peeler:
         self.errors[best] += settings.peel_slack
         search = self._search(best)
         return search.run(state.budget.spent + settings.peel_length) if search else []
+
+
+def _lifted(formula: Sum, x: np.ndarray) -> Sum:
+    """Raised above zero, below which a near miss may dip on a few rows and so have no root."""
+    least = float(values_of(formula, x).min())
+    return add(formula, (constant(-2 * least, len(x)),)) if least < 0 else formula
 
 
 def _powers(x: np.ndarray, y: np.ndarray) -> tuple[float, ...]:
@@ -138,7 +142,7 @@ def _bare(formula: Sum, state: State, is_exact: bool) -> Reduction:
 def _plain(term: Term, problem: Problem, slack: float, is_exact: bool = True) -> Term | None:
     """The term with whole coefficients in the user's units, if it nearly has those.
 
-    Its exponents must be within `slack` of halves. Unless it `is_exact`, any first coefficient does.
+    Exponents must be within `slack` of halves. Unless it `is_exact`, its own coefficient is free.
     """
 
     def with_halves(term: Term) -> Term:

@@ -49,7 +49,7 @@ def phases(state: State) -> Rounds:
 
 
 def _carriers(x: np.ndarray, residuals: np.ndarray) -> list[Term]:
-    """1, and the variables that may turn the wave over: they change sign, and it grows with them."""
+    """1, and the variables of both signs that scale the residuals, and so may turn a wave over."""
     slopes = log_slopes(x, residuals) * (x.min(axis=1) < 0)
     steepest = [k for k in np.argsort(-np.abs(slopes))[:2].tolist() if abs(slopes[k]) > 0.25]
     return [constant(1.0, len(x)), *(monomial(1.0, len(x), (k, 1.0)) for k in steepest)]
