@@ -36,7 +36,7 @@ COMMAND.flag("suite", "fields", "One of " + ", ".join(SUITES) + ".", choices=SUI
 COMMAND.flag("data", "data", "The folder of the public suites: see docs/results.md.")
 COMMAND.flag("method", "symdiff", "Any of symdiff, operon, rilsrols and pysindy, with commas.")
 COMMAND.flag("operon_python", ".operon/bin/python", "A Python 3.14 that has the peers.")
-COMMAND.flag("checkpoint", "general", "The model for symdiff, or prior for none.")
+COMMAND.flag("checkpoint", "", "Another model for symdiff than its default, or prior for none.")
 COMMAND.flag("laws", True, "Whether symdiff has its named laws.")
 COMMAND.flag("time_limit", 10.0, "Seconds for each problem, or 0 for the default budget.", least=0)
 COMMAND.flag("noise", 0.0, "Gaussian noise, as a share of a law's root mean square.", least=0)
@@ -83,7 +83,7 @@ def _method(name: str, flags: FlagValues) -> tuple[str, Method]:
     """A method, and its label in the results."""
     match name:
         case "symdiff":
-            label = name + f" ({flags.checkpoint})" * (flags.checkpoint != "general")
+            label = name + f" ({flags.checkpoint})" * bool(flags.checkpoint)
             return label + " (no laws)" * (not flags.laws), symdiff
         case "operon" | "rilsrols":
             return name, functools.partial(peer, name, flags.operon_python)
@@ -99,7 +99,7 @@ def _search(flags: FlagValues) -> None:
         check_image_path(image)
     options = Options(
         time_limit=flags.time_limit or None,
-        checkpoint=flags.checkpoint,
+        checkpoint=flags.checkpoint or ("prior" if flags.suite == "odebench" else "general"),
         seed=flags.seed,
         laws=flags.laws,
     )

@@ -1,4 +1,4 @@
-"""Every tuned number of the search. Pass another `Settings` to the estimator to try others."""
+"""The search's weights, thresholds and budgets. The estimator takes another `Settings`."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -19,7 +19,6 @@ class Settings:
         dimensions=1.0,
         mutate=2.0,
         unfold=0.9,
-        infill=0.5,
         revise=0.5,
         pursue=1.0,
         match=8.0,
@@ -48,6 +47,15 @@ class Settings:
     """The most tokens in a candidate, unless the leader has more."""
     most_numbers: int = 64
     """A candidate with more, counting absent variables, keeps its exact exponents."""
+
+    turns_between_reactions: int = 12
+    """While large approximations replace each other."""
+    network_every: int = 3
+    """The network writes one round of samples in so many, and the prior the others."""
+    network_temperature: float = 0.9
+    template_starts: int = 256
+    rarest_exponent: float = 12.0
+    """Nats beyond a free one. A rarer exact exponent is not tried."""
 
     # Rows.
     search_rows: int = 1024
@@ -81,11 +89,17 @@ class Settings:
     """The most of its prior's nats that it can gain so."""
     dimensions_length: int = 200
     """Candidates in each turn of a search in dimensionless groups."""
+    dimension_bases: int = 12
+    """Of so many random choices of those groups, the plainest is used."""
 
     # Groups.
     judging_groups: int = 12
     """The groups that the search scores its formulas on. Finalists are fitted to all."""
     rows_a_group: int = 64
+    group_margin: float = 4.0
+    """A formula that is so many nats behind on the proposing rows gets only a quick look."""
+    regauged: int = 3
+    """So many finalists are tried in other spellings, in which the groups may share more."""
 
     # Edits.
     temperature: float = 1.5
@@ -120,6 +134,18 @@ class Settings:
     """On scattered data, the share of candidates whose exact exponents are not refitted."""
     function_handicap: float = 0.25
     """In matching pursuit, the share of its gain by which a function must beat a product."""
+    pursued_parents: int = 6
+    pursued_terms: int = 3
+    """For each parent in a round of `pursue`."""
+    baselines: int = 3
+    """The entries of the front that get waves, peaks or breaks in one turn."""
+    tall_peak: float = 0.25
+    """A further peak is sought after one that explains this share of the residuals."""
+    plain_entries: int = 4
+    """The smallest of the front, which are searched for gross errors beside the leader."""
+    law_starts: int = 12
+    law_parts: int = 6
+    """The named laws that become candidates, and those that are added to the leader."""
     faint_exponent: float = 0.06
     """Below it, a power is also tried as a logarithm."""
     steep_exponent: float = 5.0
@@ -143,13 +169,36 @@ class Settings:
     noisy_turns: int = 8
     """The turns of a move that uses it, while the leader leaves only noise."""
 
+    # Sparse regression on that dictionary.
+    cost_nats: float = 1.5
+    term_nats: float = 3.0
+    """What a term pays for each unit of its atoms' cost, and once."""
+    pricing_rows: tuple[int, ...] = (60, 160, 160)
+    """It must gain that on one of these numbers of rows."""
+    usual_shares: tuple[float, ...] = (0.3, 0.6, 0.9)
+    """Rows are weighted down beyond twice one of these quantiles of the residuals."""
+    idle_share: float = 0.85
+    """It ends at the second term that leaves more than this share of the loss."""
+    dearest_factor: int = 4
+    """A term may be multiplied further by atoms up to this cost."""
+    most_monomials: int = 40
+    families: int = 250
+    """The atoms that are tried times a whole polynomial."""
+    match_steps: int = 4
+    peel_steps: int = 20
+
     # Waves in several variables.
     phases_after: int = 300
-    """Candidates before the first scan. Each later one waits until they have doubled."""
+    """Candidates before the first scan, unless the leader leaves only noise sooner. Each later one
+    waits until they have doubled."""
+    phase_variables: int = 8
+    """With more, a scan takes too long."""
     same_signs: float = 0.6
     """Residuals whose signs agree so well with those of an earlier scan get none."""
     phase_atoms: tuple[int, int, int] = (32, 60, 200)
     """The dictionary's terms in a sum of two, times two variables, and times one or three."""
+    phase_nats: float = 4.0
+    """How far the best phase must be above what chance gives the best of so many."""
     most_phases: int = 12_000
     most_cycles: int = 16
     """Across the range of a term whose coefficient is free."""
@@ -157,19 +206,28 @@ class Settings:
     # Sub-searches.
     sub_search_patience: int = 400
     """One hands back after so many candidates with no gain."""
+    handed_back: int = 3
     reduce_after: int = 90
     reduce_growth: tuple[float, float] = (2.5, 1.4)
     """A search in fewer variables multiplies the candidates spent by the first. It then waits
     until they have grown by the second."""
     reduce_below: float = 1e-2
     """The most that the leader may leave unexplained, for its slopes to be trusted."""
+    roughness: float = 10.0
+    """How many times less exact those slopes are than its values."""
+    loosest: float = 0.05
+    """The share of a slope that a symmetry may leave unexplained."""
+    small_factor: int = 3
+    factors_tried: int = 3
+    """So many of its factors of at most `small_factor` terms are also divided out."""
+    factor_error: float = 1e-4
+    """Their constants were fitted beside a wrong rest, so they count as no better than this."""
     peel_after: int = 300
     peel_length: int = 350
     peel_wait: int = 200
     """Candidates before a peeled target's first sub-search, in each, and between two."""
     peel_slack: float = 0.25
     """How far its mean log residual may be behind the best. Each sub-search sets it back so far."""
-    peel_steps: int = 20
     nearly_whole: float = 0.07
     """A term is peeled off if its numbers are within this of whole ones."""
     restart_after: int = 1000
@@ -182,6 +240,8 @@ class Settings:
     """Candidates that an island fits between two exchanges."""
 
     # Stopping.
+    progress_nats: float = 2.0
+    """A smaller gain does not renew the search's patience."""
     compact_size: float = 45.0
     """An exact formula of this size ends the search at once."""
     lawful_size: float = 70.0
@@ -190,6 +250,8 @@ class Settings:
     """Idle candidates that an exact formula waits, for each nat above `compact_size`."""
     noisy_patience: float = 2.0
     """A formula that leaves only noise waits this times the square of its size."""
+    least_size: float = 10.0
+    """Added to that size, so that even a constant waits for each move's turn."""
     precise: float = 1e-4
     """Few wrong formulas leave less than this unexplained."""
     scattered: float = 0.03
@@ -222,7 +284,11 @@ class Settings:
     least_probability: float = 1e-3
     drift: float = 2.0
     """How far a form may stray one range beyond the data, in standard deviations of the noise."""
+    alike: float = 0.05
+    """Formulas that differ by less than this share of the noise are one form."""
     front_size: int = 12
+    front_step: float = 0.98
+    """Each formula of the front must cut the loss to this share."""
     uneven_noise_nats: float = 3.0
     """The further evidence on which a curve fit leaves plain least squares."""
 

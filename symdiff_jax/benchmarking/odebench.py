@@ -54,7 +54,7 @@ def run(
     """A record for each system and each setting of each method."""
     if unknown := set(methods) - set(_METHODS):
         raise InputError(f"for odebench, --method takes symdiff and pysindy, not {unknown.pop()}")
-    times, options = np.linspace(0, 1, 20), copy.replace(options, checkpoint="prior")
+    times = np.linspace(0, 1, 20)
     symdiff(times, [np.exp(-times)[None]], ["x"], copy.replace(options, max_candidates=100))
     setting = {"suite": f"odebench, {rows} rows", "noise": noise, "seed": options.seed}
     setting |= {"time_limit": options.time_limit}

@@ -61,7 +61,7 @@ def proposals(
         projection *= problem.y_size / problem.data.weights
         data = problem.data._replace(projection=projection)
         problem = copy.replace(problem, data=data, least_variance=_LEAST_VARIANCE)
-        loader = Loader(options.checkpoint, problem.limits.banned, budget)
+        loader = Loader(options, problem.limits.banned, budget)
         state = State(problem, settings, moves_of(settings), budget, loader.proposer, options.seed)
         try:
             for _ in search(state, seeds(state)):

@@ -14,6 +14,7 @@ import numpy as np
 from symdiff_jax.formulas import terms
 from symdiff_jax.formulas.terms import Sum, add, constant, multiply, raise_to, scale
 from symdiff_jax.problems.problem import Problem
+from symdiff_jax.settings import Settings
 
 type Product = tuple[int, ...]  # Of atoms.
 
@@ -86,6 +87,7 @@ class Dictionary(NamedTuple):
     blocks: list[tuple[slice, int]]
     pairs: np.ndarray
     pair_costs: np.ndarray
+    settings: Settings
 
     def overlaps(self, vectors: np.ndarray, squared: bool = False) -> np.ndarray:
         """(vectors, pairs): the dot product with each pair's values, or with their squares."""
@@ -126,7 +128,8 @@ def dictionary_of(problem: Problem, size: int, edition: int) -> Dictionary:
     pairs = np.hstack([np.reshape(grid, (2, -1)) for grid in grids])
     del made.values
     formula_of = functools.cache(lambda atom: made.formula(int(order[atom])))
-    return Dictionary(x, atoms, atoms**2, costs, formula_of, blocks, pairs, costs[pairs].sum(0))
+    paired = blocks, pairs, costs[pairs].sum(axis=0)
+    return Dictionary(x, atoms, atoms**2, costs, formula_of, *paired, problem.settings)
 
 
 class _Enumeration:

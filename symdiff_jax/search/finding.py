@@ -128,7 +128,7 @@ def _searched(
 ) -> tuple[list[Entry], np.ndarray]:
     """The leaders and the named laws, and the sample with any rows that the search took in."""
     settings, found = options.settings, list[Entry]()
-    loader = Loader(options.checkpoint, measured.problem.limits.banned, budget)
+    loader = Loader(options, measured.problem.limits.banned, budget)
     whole, snapshots = (budget.candidates, budget.deadline), earlier.snapshots if earlier else ()
     seed = options.seed + (earlier.candidates if earlier else 0)
     for place, problem in enumerate(problems):

@@ -127,7 +127,7 @@ def _epoch(
     seed, settings = int(np.random.SeedSequence(entropy).generate_state(1)[0]), options.settings
     with np.errstate(all="ignore"), one_blas_thread(), ThreadPoolExecutor(1) as pool:
         budget = Budget(length, clock() + ends - time.time(), pool, 1)
-        loader = Loader(options.checkpoint, problem.limits.banned, budget)
+        loader = Loader(options, problem.limits.banned, budget)
         state = State(
             copy.replace(problem), settings, moves_of(settings), budget, loader.proposer, seed
         )

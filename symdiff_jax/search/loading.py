@@ -9,6 +9,7 @@ from concurrent.futures import Future, wait
 
 from symdiff_jax.fitting.batch import is_compiled
 from symdiff_jax.pretrained import find_checkpoint
+from symdiff_jax.problems.options import Options
 from symdiff_jax.search.budget import Budget
 from symdiff_jax.search.network_proposals import NetworkProposer
 from symdiff_jax.search.pieces import Guesses
@@ -22,8 +23,9 @@ _MOMENT = 0.1  # Seconds, in which a model that has been loaded before is ready.
 class Loader:
     """On a machine's first run, the network compiles while the fitter does."""
 
-    def __init__(self, checkpoint: str, banned: Sequence[str], budget: Budget) -> None:
-        self.path = checkpoint != "prior" and find_checkpoint(checkpoint)
+    def __init__(self, options: Options, banned: Sequence[str], budget: Budget) -> None:
+        self.path = options.checkpoint != "prior" and find_checkpoint(options.checkpoint)
+        self.settings = options.settings
         self.banned, self.budget, self._patience = banned, budget, _MOMENT
         if self.path and NUM_CORES > 1 and not is_compiled():
             self._model.done()  # Asking starts it.
@@ -36,7 +38,7 @@ class Loader:
             is_ready, self._patience = wait([self._model], self._patience).done, 0
             if not is_ready:
                 return None
-        return NetworkProposer(self._model.result(), rng, guesses, self.banned)
+        return NetworkProposer(self._model.result(), rng, guesses, self.banned, self.settings)
 
     @functools.cached_property
     def _model(self) -> Future[RemoteModel]:

@@ -9,7 +9,6 @@ from symdiff_jax.search.state import State
 from symdiff_jax.search.stopping import is_done
 
 _MOST_EMPTY_TURNS = 100  # After so many in a row, the moves have run dry.
-_TURNS_BETWEEN_REACTIONS = 12  # While large approximations replace each other.
 
 
 def search(state: State, seeds: Iterable[Candidate] = ()) -> Iterator[None]:
@@ -72,7 +71,7 @@ class _Schedule:
         if best is self.reacted_to:
             return False
         if best.size > self.state.settings.lawful_size and not best.is_exact:
-            return self.turns_since >= _TURNS_BETWEEN_REACTIONS
+            return self.turns_since >= self.state.settings.turns_between_reactions
         return self.turns_since > 0 or best.is_exact or best.leaves_noise
 
     def _turn(self, name: str) -> list[Candidate]:

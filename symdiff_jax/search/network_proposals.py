@@ -14,11 +14,11 @@ from symdiff_jax.formulas.postfix import VARIABLES, Skeleton
 from symdiff_jax.search.pieces import Guesses, Piece
 from symdiff_jax.search.proposals import ROUND, Proposer
 from symdiff_jax.search.remote import RemoteModel
+from symdiff_jax.settings import Settings
 from symdiff_jax.synthetic.constant_classes import NUM_STARTS, leaf_places
 from symdiff_jax.synthetic.problems import Draft
 
-_EVERY = 3  # The network writes one round in so many. The prior's cost a third as much.
-_MOST_TABLES, _TEMPERATURE = 12, 0.9
+_MOST_TABLES = 12
 
 type _Written = list[tuple[Skeleton, np.ndarray | None]]  # With starts, if the model has any.
 
@@ -39,10 +39,15 @@ class NetworkProposer(Proposer):
     """
 
     def __init__(
-        self, model: RemoteModel, rng: random.Random, guesses: Guesses, banned: Sequence[str]
+        self,
+        model: RemoteModel,
+        rng: random.Random,
+        guesses: Guesses,
+        banned: Sequence[str],
+        settings: Settings,
     ) -> None:
         super().__init__(rng, guesses)
-        self.model, self.reads_drafts = model, model.reads_drafts
+        self.model, self.reads_drafts, self.settings = model, model.reads_drafts, settings
         # Whole powers need the `**` token. Real ones are refused after fitting.
         self.banned = [
             token for token in (*banned, *VARIABLES[guesses.num_variables :]) if token != "**"
@@ -54,7 +59,7 @@ class NetworkProposer(Proposer):
     def propose(self, x: np.ndarray, y: np.ndarray, count: int) -> list[Piece]:
         table = self._table(x, y)
         ordered, table.ahead = table.ahead, None
-        if table.turns % _EVERY == 0:
+        if table.turns % self.settings.network_every == 0:
             table.ahead = self._order(table.context, [self._open] * count)
         table.turns += 1
         return self._pieces(ordered.result()) if ordered else super().propose(x, y, count)
@@ -89,7 +94,9 @@ class NetworkProposer(Proposer):
 
         def write() -> _Written:
             context, batch = encode(), np.resize(allowed, (ROUND, *allowed[0].shape))
-            drawn = self.model.call("sample", context, seeds, batch, _TEMPERATURE)
+            drawn = self.model.call(
+                "sample", context, seeds, batch, self.settings.network_temperature
+            )
             skeletons = drawn[: len(allowed)]
             if not self.model.knows_constants:
                 return [(skeleton, None) for skeleton in skeletons]

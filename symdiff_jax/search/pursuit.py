@@ -15,7 +15,6 @@ from symdiff_jax.search.state import State
 from symdiff_jax.support.compiled import clock
 
 _NUDGE = 1e-5
-_BASELINES_A_TURN = 3
 _LARGE_SECONDS = 0.7  # The time that a large dictionary must have left, to be of use.
 
 
@@ -77,7 +76,7 @@ def baselines(state: State) -> Iterator[list[Insertion]]:
         chosen = [best] * ((best.nats, hole) not in visited)
         chosen += [
             copy.replace(e, likelihood=even)
-            for e in waiting[:_BASELINES_A_TURN]
+            for e in waiting[: state.settings.baselines]
             if (e.nats, even) != (best.nats, best.likelihood)
         ]
         visited.update((entry.nats, hole) for entry in chosen)

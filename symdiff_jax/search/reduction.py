@@ -1,12 +1,13 @@
 """A simpler problem inside a harder one."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from symdiff_jax.formulas.terms import Sum, add, apply, multiply, raise_to, values_of
 
-_UNDO = {
+_UNDO: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "reciprocal": np.reciprocal,
     "sqrt": np.square,
     "ln": np.exp,

@@ -20,8 +20,6 @@ from symdiff_jax.statistics.likelihood import Likelihood
 from symdiff_jax.statistics.prior import EXPONENTS, FREE, Prior
 
 _PRIOR = Prior()
-_GROUP_MARGIN = 4.0
-_RAREST_EXPONENT = 12.0  # Nats beyond a free one. A rarer exponent is not worth trying.
 
 
 def score(
@@ -77,7 +75,7 @@ class Scorer:
             # With no `**` on offer an exponent has to snap, whatever that costs.
             exponent: saving + 1e6 * ("**" in limits.banned)
             for exponent, saving in savings.items()
-            if saving > -_RAREST_EXPONENT and limits.allow_exponent(exponent)
+            if saving > -problem.settings.rarest_exponent and limits.allow_exponent(exponent)
         }
         self.menu = Menu(np.array(list(menu)), np.array(list(menu.values())))
         self._least = math.inf  # The best score on the problem's own rows.
@@ -120,7 +118,10 @@ class Scorer:
             except ArithmeticError:
                 continue
             if not problem.limits.bind or all(map(problem.limits.allow, spelled)):
-                own, bar = tuple(constants[layout.own].tolist()), self._least + _GROUP_MARGIN
+                own, bar = (
+                    tuple(constants[layout.own].tolist()),
+                    self._least + problem.settings.group_margin,
+                )
                 lineage = *(parent.lineage if parent else ()), move
                 entry = score(problem, spelled, own, likelihood, candidate.length, lineage, bar)
                 self._least = min(self._least, entry.size + likelihood.nats(loss, 0))

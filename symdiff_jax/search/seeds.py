@@ -16,8 +16,6 @@ from symdiff_jax.search.state import State
 from symdiff_jax.statistics.likelihood import Likelihood
 from symdiff_jax.support.errors import InputError
 
-_TEMPLATE_STARTS = 256
-
 
 def seeds(state: State, guess: Template | None = None) -> list[Candidate]:
     """Under the most even noise model, and the most nearly proportional."""
@@ -57,7 +55,7 @@ def _template_seeds(state: State, likelihoods: list[Likelihood]) -> list[Candida
     return [
         Candidate(
             tuple(guesses.piece(product if k in chosen else number) for k in holes),
-            wild_starts(problem.template, x, y, _TEMPLATE_STARTS, guesses.rng),
+            wild_starts(problem.template, x, y, problem.settings.template_starts, guesses.rng),
             likelihood,
         )
         for chosen in ((), holes, *zip(holes))

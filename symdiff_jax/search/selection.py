@@ -29,9 +29,6 @@ from symdiff_jax.support.compiled import clock
 from symdiff_jax.support.errors import InputError
 
 _BEYOND_DOUBT = 1e-10  # A formula that leaves this little unexplained has the poles that it has.
-_CLOSER = 0.98  # On the front, each formula must cut the loss to this share.
-_ALIKE = 0.05  # Formulas that differ by less than this share of the noise are one form.
-_REGAUGED = 3  # With groups, so many of the best are tried in other spellings.
 
 
 class Finalist(NamedTuple):
@@ -109,12 +106,15 @@ class Selection:
         """By size: the choice, and smaller and larger formulas that no smaller one beats."""
         steps, others = list[Entry](), list[Formula]()
         for entry in sorted(self.entries, key=lambda entry: (entry.size, entry.loss)):
-            if entry.spelled and (not steps or entry.unexplained < _CLOSER * steps[-1].unexplained):
+            if entry.spelled and (
+                not steps or entry.unexplained < self.settings.front_step * steps[-1].unexplained
+            ):
                 steps.append(entry)
         size = best.entry.size if best.entry.spelled else math.inf
         for entry in steps[:: -(-len(steps) // self.settings.front_size) or 1]:
             closer = (
-                entry.unexplained < _CLOSER * best.entry.unexplained and not best.entry.is_exact
+                entry.unexplained < self.settings.front_step * best.entry.unexplained
+                and not best.entry.is_exact
             )
             is_wanted = closer or entry.size < size
             if entry is best.entry or clock() > self.deadline or not is_wanted:
@@ -154,7 +154,9 @@ class Selection:
         """Equivalent spellings count once, in a named law's own form where that is no larger."""
         finalists = sorted(finalists, key=lambda finalist: finalist.nats)
         if self.measured.design.group:
-            finalists[:_REGAUGED] = map(self._best_spelling, finalists[:_REGAUGED])
+            finalists[: self.settings.regauged] = map(
+                self._best_spelling, finalists[: self.settings.regauged]
+            )
             finalists.sort(key=lambda finalist: finalist.nats)
         data = self.presenter.groups.likelihood.data
         x, span = data.x[:, :48], np.ptp(data.x, axis=1)[:, None]
@@ -166,7 +168,7 @@ class Selection:
                 variance = likelihood.variance(
                     likelihood.data.weigh(finalist.estimate.values())[0], 0
                 )
-                slack = _ALIKE * variance**0.5 / np.median(likelihood.data.weights)
+                slack = self.settings.alike * variance**0.5 / np.median(likelihood.data.weights)
             tolerance = np.nan_to_num(slack * data.noise.spread(values)) + 1e-9 * np.abs(values)
             for k, (other, seen) in enumerate(kept):
                 if ((np.abs(values - seen) <= tolerance) | ~np.isfinite(values + seen)).all():

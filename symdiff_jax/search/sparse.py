@@ -8,13 +8,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from symdiff_jax.fitting.refinement import Decomposition
 from symdiff_jax.formulas.terms import Sum, add, scale
 from symdiff_jax.search.dictionary import Dictionary, Product
 
-_NATS_A_COST, _TERM_NATS = 1.5, 3.0
 _EXACT = 1e-22  # Of the target's sum of squares.
-_FACTOR_COST = 4  # A term may be multiplied further by atoms up to this cost.
-_MOST_MONOMIALS, _FAMILIES = 40, 250
 
 
 class Regression:
@@ -33,11 +31,12 @@ class Regression:
         known: np.ndarray,
         degree: int,
     ) -> None:
-        self.dictionary, self.terms = dictionary, dictionary.monomials(degree)[:_MOST_MONOMIALS]
+        self.dictionary, self.settings = dictionary, dictionary.settings
+        self.terms = dictionary.monomials(degree)[: self.settings.most_monomials]
         fixed = np.vstack([known, *(effect * dictionary.values(term) for term in self.terms)])
         if not (np.isfinite(fixed.sum() + target.sum()) and target.any()):
             raise FloatingPointError
-        residuals, share = target, rng.choice((0.3, 0.6, 0.9))
+        residuals, share = target, rng.choice(self.settings.usual_shares)
         for _ in range(4):
             usual = 2 * np.quantile(np.abs(residuals), share) + 1e-9 * np.median(np.abs(target))
             weights = 1 / np.hypot(residuals, usual + 1e-100)
@@ -53,7 +52,7 @@ class Regression:
         sizes = dictionary.overlaps(self.effect[None] ** 2, squared=True)[0]
         products = dictionary.overlaps(np.vstack([residuals, self.basis]) * self.effect)
         overlaps, novelty = products[0], sizes - np.einsum("kt,kt->t", products[1:], products[1:])
-        prices = _prices(dictionary.pair_costs, self.rng.choice((60, 160, 160)))
+        prices = self._prices(dictionary.pair_costs, self.rng.choice(self.settings.pricing_rows))
         if steps > 4 and (pair := self._exact_pair(residuals, overlaps, novelty > 1e-13 * sizes)):
             yield self._pruned([*self.terms, *pair])
         for step in range(steps):
@@ -65,7 +64,7 @@ class Regression:
             if not step:
                 yield self._pruned([*self.terms, term])
                 yield self._pruned([*self.terms, *self._family(max(first), residuals)])
-            if (idle := idle + (share > 0.85)) > 1:
+            if (idle := idle + (share > self.settings.idle_share)) > 1:
                 break
             new = _rest(self._column(term), self.basis)
             new /= np.linalg.norm(new)
@@ -81,8 +80,8 @@ class Regression:
 
     def _climb(self, term: Product, residuals: np.ndarray) -> tuple[Product, float]:
         """Gives a term further factors while they pay. Also returns the share that it leaves."""
-        count = np.searchsorted(self.dictionary.costs, _FACTOR_COST, "right")
-        prices = _prices(self.dictionary.costs[:count], 60)
+        count = np.searchsorted(self.dictionary.costs, self.settings.dearest_factor, "right")
+        prices = self._prices(self.dictionary.costs[:count], self.settings.pricing_rows[0])
         for _ in range(12):
             columns = self.dictionary.atoms[:count] * self._column(term)
             sizes = np.einsum("ti,ti->t", columns, columns)
@@ -97,7 +96,7 @@ class Regression:
         """The atom that explains most once it is multiplied by a polynomial, times each term."""
         dictionary, degree = self.dictionary, 1 + (len(self.dictionary.x) <= 2)
         atoms, monomials = (
-            np.append(np.arange(1, _FAMILIES), suggested),
+            np.append(np.arange(1, self.settings.families), suggested),
             dictionary.monomials(degree),
         )
         atoms = atoms[atoms < len(dictionary.atoms)]
@@ -107,7 +106,10 @@ class Regression:
         grams, pulls = columns @ columns.mT + 1e-14 * np.eye(len(monomials)), columns @ residuals
         gains = (pulls * np.linalg.solve(grams, pulls[..., None])[..., 0]).sum(axis=1)
         best = int(atoms[np.argmax(np.nan_to_num(gains))])
-        return [(*monomial, best) for monomial in dictionary.monomials(2)[:_MOST_MONOMIALS]]
+        return [
+            (*monomial, best)
+            for monomial in dictionary.monomials(2)[: self.settings.most_monomials]
+        ]
 
     def _exact_pair(
         self, residuals: np.ndarray, overlaps: np.ndarray, usable: np.ndarray
@@ -140,7 +142,11 @@ class Regression:
             inverse, loss = np.linalg.inv(r), np.sum(_rest(target, q.T) ** 2) + _EXACT
             coefficients = inverse @ (target @ q)
             rises = coefficients**2 / np.square(inverse).sum(axis=1)
-            net = len(target) / 2 * np.log1p(rises / loss) - _NATS_A_COST * costs[kept] - _TERM_NATS
+            net = (
+                len(target) / 2 * np.log1p(rises / loss)
+                - self.settings.cost_nats * costs[kept]
+                - self.settings.term_nats
+            )
             if net.min() > 0 or len(kept) == 1:
                 scaled = zip(kept, (coefficients / sizes[kept]).tolist(), strict=True)
                 return add(*(scale(self.dictionary.formula(terms[k]), c) for k, c in scaled))
@@ -148,10 +154,9 @@ class Regression:
             kept = np.delete(kept, np.argsort(net)[: max((net < 0).sum() // 4, 1)])
         raise FloatingPointError
 
-
-def _prices(costs: np.ndarray, rows: int) -> np.ndarray:
-    """The factor by which a term must cut the loss of so many rows."""
-    return np.exp(2 * _NATS_A_COST / rows * costs)
+    def _prices(self, costs: np.ndarray, rows: int) -> np.ndarray:
+        """The factor by which a term must cut the loss of so many rows."""
+        return np.exp(2 * self.settings.cost_nats / rows * costs)
 
 
 def _left(overlaps: np.ndarray, novelty: np.ndarray, sizes: np.ndarray, loss: float) -> np.ndarray:
@@ -167,6 +172,4 @@ def _rest(vectors: np.ndarray, basis: np.ndarray) -> np.ndarray:
 
 
 def _orthonormal(vectors: np.ndarray) -> np.ndarray:
-    sizes = np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-300
-    _, singular, rows = np.linalg.svd(vectors / sizes, full_matrices=False)
-    return rows[singular > 1e-11]
+    return Decomposition.of(vectors.T).left.T

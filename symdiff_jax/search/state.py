@@ -25,8 +25,6 @@ type Rounds = Iterator[Iterable[Candidate]]
 type Move = Callable[[State], Rounds]
 type MakeProposer = Callable[[random.Random, Guesses], Proposer | None]
 
-_PROGRESS_NATS = 2  # A smaller gain does not renew the search's patience.
-
 
 class State:
     """Every random choice is made on one thread, so those that fit cannot change the result.
@@ -162,7 +160,7 @@ class State:
     def record(self, entries: Iterable[Entry]) -> None:
         before = self.archive.least_nats
         self.archive.add(entry for entry in entries if entry.likelihood.noise in self.noises)
-        if self.archive.least_nats < before - _PROGRESS_NATS:
+        if self.archive.least_nats < before - self.settings.progress_nats:
             self.improved_at = self.budget.spent
 
     def _network(self) -> Proposer | None:

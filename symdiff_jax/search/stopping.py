@@ -4,8 +4,6 @@ import math
 
 from symdiff_jax.search.state import State
 
-_LEAST_SIZE = 10  # Added to every size, so that even a constant waits for each move's turn.
-
 
 def is_done(state: State) -> bool:
     """The larger the leader, the likelier that a smaller formula does as well."""
@@ -15,5 +13,5 @@ def is_done(state: State) -> bool:
     # A wrong formula is seldom precise, so precision shortens the wait, if rows are to spare.
     spare = 1 - len(best.predictor.places) / best.likelihood.rows
     doubt = min(1 - spare * math.log(settings.precise / best.unexplained) / best.size, 1)
-    patience = settings.noisy_patience * doubt * (best.size + _LEAST_SIZE) ** 2
+    patience = settings.noisy_patience * doubt * (best.size + settings.least_size) ** 2
     return idle >= patience and best.leaves_noise

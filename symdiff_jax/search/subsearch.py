@@ -18,8 +18,6 @@ from symdiff_jax.search.seeds import seeds
 from symdiff_jax.search.state import State
 from symdiff_jax.statistics.noise import ABSOLUTE, Data
 
-_HANDED_BACK = 3
-
 
 class SubSearch:
     def __init__(self, main: State, reduction: Reduction, problem: Problem) -> None:
@@ -53,7 +51,7 @@ class SubSearch:
         # Where noise leaves many forms level here, the columns' units may favour any of them.
         is_open = state.leader.leaves_noise and self.main.problem.dimensions
         level = state.archive.leaders() if is_open else []
-        for entry in dict.fromkeys([*list(small)[:_HANDED_BACK], *level]):
+        for entry in dict.fromkeys([*list(small)[: state.settings.handed_back], *level]):
             with contextlib.suppress(ArithmeticError):
                 inner = scale(substitute(entry.spelled[0], self.bases), state.problem.y_size)
                 formula = self.reduction.whole(inner)

@@ -13,11 +13,10 @@ import numpy as np
 
 from symdiff_jax.formulas.terms import Sum, Term, add, constant, multiply, raise_to, scale
 from symdiff_jax.search.reduction import Reduction
+from symdiff_jax.settings import Settings
 from symdiff_jax.statistics.noise import Data
 
 _NUDGE = 1e-6
-_ROUGHNESS = 10.0  # How many times less exact an approximation's slopes are than its values.
-_LOOSEST = 0.05  # The share of a slope that a symmetry may leave unexplained.
 
 
 def reduce_variables(
@@ -26,6 +25,7 @@ def reduce_variables(
     error: float,
     sizes: np.ndarray,
     rng: random.Random,
+    settings: Settings,
 ) -> Reduction:
     """One of the equivalent reductions, at random.
 
@@ -35,8 +35,9 @@ def reduce_variables(
         error: The norm of its residuals.
         sizes: What each column was divided by, since sums tend to be plain in the user's units.
         rng: Chooses which variables go.
+        settings: Say how near a symmetry must hold.
     """
-    reducer = _Reducer(predict, data, error, sizes)
+    reducer = _Reducer(predict, data, error, sizes, settings)
     while len(reducer.left) > 1:
         rng.shuffle(reducer.left)
         if not (reducer.merge_sum() or reducer.divide_out()):
@@ -53,7 +54,9 @@ class _Reducer:
         data: Data,
         error: float,
         sizes: np.ndarray,
+        settings: Settings,
     ) -> None:
+        self.settings = settings
         x, units, values = data.x, np.eye(len(data.x)), predict(data.x)
         weights = data.weigh(values)[2]
         changes = [predict(x * (1 + _NUDGE * unit[:, None])) - values for unit in units]
@@ -61,7 +64,7 @@ class _Reducer:
         usable = np.isfinite(slopes).all(axis=0) & x.all(axis=0)
         self.x, self.slopes = x[:, usable], slopes[:, usable]
         self.values, self.sizes = (weights * values)[usable], np.array(sizes)
-        self.slack = _ROUGHNESS * (error + _NUDGE * np.linalg.norm(self.values))
+        self.slack = settings.roughness * (error + _NUDGE * np.linalg.norm(self.values))
         self.left = list(range(len(x))) if usable.sum() > 4 * len(x) else []
         self.formulas: list[Sum] = [(Term(1.0, tuple(unit)),) for unit in units.tolist()]
         self.multiplier: Sum = (constant(1.0, len(x)),)
@@ -102,7 +105,9 @@ class _Reducer:
         rows = np.vstack([self.slopes, self.values])
         powers = np.zeros(len(self.x) + 1)
         spread = np.log(self.x[gone]).std() if positive else 1.0
-        if spread * np.linalg.norm(wanted) < self.slack / _ROUGHNESS**2:  # It has no effect.
+        if (
+            spread * np.linalg.norm(wanted) < self.slack / self.settings.roughness**2
+        ):  # It has no effect.
             return powers.tolist()
 
         def solve(chosen: list[int]) -> np.ndarray | None:
@@ -119,7 +124,7 @@ class _Reducer:
             if (refit := solve(fewer := [k for k in chosen if k != spare])) is not None:
                 chosen, fitted = fewer, refit
         halves = np.rint(2 * fitted) / 2
-        mixed = np.where(np.abs(fitted - halves) < _LOOSEST / 2, halves, fitted)
+        mixed = np.where(np.abs(fitted - halves) < self.settings.loosest / 2, halves, fitted)
         for trial in (halves, mixed) if positive else (np.rint(fitted),):
             if self._agree(wanted, trial @ rows[chosen], spread):
                 powers[chosen] = trial
@@ -129,4 +134,6 @@ class _Reducer:
     def _agree(self, wanted: np.ndarray, offered: np.ndarray, spread: float) -> bool:
         """Whether two slopes are the same, over a variable's spread."""
         gap = np.linalg.norm(wanted - offered)
-        return bool(gap * spread < self.slack and gap < _LOOSEST * np.linalg.norm(wanted))
+        return bool(
+            gap * spread < self.slack and gap < self.settings.loosest * np.linalg.norm(wanted)
+        )

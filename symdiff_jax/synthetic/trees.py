@@ -23,7 +23,9 @@ from symdiff_jax.formulas.terms import (
 from symdiff_jax.support.randomness import Odds
 
 _JOINS = Odds({"+": 33, "-": 19, "*": 33, "/": 15})
-_WRAPS = Odds({"sqrt": 28, 2: 20, 3: 4, 4: 3, "exp": 11, "ln": 14, "sin": 9, "cos": 9, "tanh": 2})
+_WRAPS = Odds(
+    {"sqrt": 28, "2": 20, "3": 4, "4": 3, "exp": 11, "ln": 14, "sin": 9, "cos": 9, "tanh": 2}
+)
 _CONSTANT_SHARE, _REPEATED_SHARE = 0.15, 0.06
 _LONGEST_PHASE = 25.0  # Over most rows. A faster wave looks like noise.
 
@@ -33,7 +35,7 @@ def draw_tree(rng: random.Random, x: np.ndarray, columns: list[int]) -> Sum:
     count, usual = len(x), rng.uniform(-0.3, 1.6)
     sizes = [float(np.exp(usual + rng.choice((0, 0, 1)) * rng.gauss(0, 0.5))) for _ in x]
     extra = rng.choices(columns, k=rng.randint(1, 6 + 4 // len(columns)))
-    leaves = [(monomial(sizes[k], count, (k, 1.0)),) for k in (*columns, *extra)]
+    leaves: list[Sum] = [(monomial(sizes[k], count, (k, 1.0)),) for k in (*columns, *extra)]
     rng.shuffle(leaves)
     wrapped_share, made = rng.uniform(0.04, 0.25), list[Sum]()
 
@@ -51,7 +53,7 @@ def draw_tree(rng: random.Random, x: np.ndarray, columns: list[int]) -> Sum:
             wrap = _WRAPS.draw(rng)
             if wrap in (*WAVES, "exp") and _spread(values_of(tree, x[:, :64])) > _LONGEST_PHASE:
                 continue
-            tree = apply(wrap, tree) if isinstance(wrap, str) else raise_to(tree, float(wrap))
+            tree = raise_to(tree, float(wrap)) if wrap.isdigit() else apply(wrap, tree)
         made.append(tree)
         return tree
 

@@ -11,16 +11,8 @@ import pandas as pd
 
 from symdiff_jax.support.errors import InputError, listed
 from symdiff_jax.support.sizes import check_size
-from symdiff_jax.tables.layout import (
-    COMMENT,
-    GAPS,
-    RULE,
-    SPACES,
-    Layout,
-    find_layout,
-    is_value,
-    split,
-)
+from symdiff_jax.tables.layout import Layout, find_layout
+from symdiff_jax.tables.lines import COMMENT, GAPS, RULE, SPACES, is_value, split
 from symdiff_jax.tables.numbers import MISSING, decimal_mark, settled_mark
 from symdiff_jax.tables.options import Reading
 from symdiff_jax.tables.sources import Text
@@ -126,29 +118,21 @@ def _without_comments(text: str, layout: Layout) -> tuple[str, list[str]]:
 
     def replace(match: re.Match[str]) -> str:
         nonlocal number, position
-        number, position, line = (
-            number + text.count("\n", position, match.start()),
-            match.start(),
-            match[0],
-        )
+        number += text.count("\n", position, match.start())
+        position, line = match.start(), match[0]
         if not COMMENT.match(line):
             return "" if RULE.fullmatch(line) else _without_remark(line)
         row = split(line, layout.separator)
         cells = [row[k] for k in layout.numeric if k < len(row) and row[k].lower() not in MISSING]
-        is_row = (
-            layout.width <= len(row)
-            and not any(row[layout.width :])
-            and cells
-            and all(map(is_value, cells))
-        )
+        is_full = layout.width <= len(row) and not any(row[layout.width :])
+        is_row = is_full and cells and all(map(is_value, cells))
         (kept if is_row else skipped).extend([number] * any(map(is_value, row)))
         return line if is_row else ""
 
     if any(mark in text for mark in ("#", "%", "//", "---", "===", "___")):
         text = _MAY_BE_NO_ROW.sub(replace, text)
-    remarks = [
-        f"read lines that start with # as data, since they are full rows: {listed(kept)}"
-    ] * bool(kept)
-    return text, remarks + [f"skipped lines that are commented out: {listed(skipped)}"] * bool(
-        skipped
-    )
+    remarks = {
+        "read lines that start with # as data, since they are full rows": kept,
+        "skipped lines that are commented out": skipped,
+    }
+    return text, [f"{remark}: {listed(lines)}" for remark, lines in remarks.items() if lines]

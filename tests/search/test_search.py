@@ -316,3 +316,31 @@ def test_a_sub_search_of_a_fresh_start_gets_a_proposer_for_its_own_variables(x):
     assert main._network().guesses.num_variables == 3
     fresh = main.spawn(main.problem, main.settings)
     assert fresh.spawn(problem(2), main.settings)._network().guesses.num_variables == 2
+
+
+def test_a_wave_in_several_variables_is_found_over_many_cycles(rng):
+    x, truth = rng.uniform(-8, 8, (300, 3)), c * (a + sympy.cos(a * b - c))
+    found = law(x, values(truth, x), checkpoint="prior")
+    assert sympy.simplify(found - truth) == 0
+
+
+def test_a_noisy_travelling_wave_gets_its_wavenumber_and_frequency(rng):
+    x = rng.uniform(0, 10, (200, 2))
+    y = 1.4 * np.sin(5.3 * x[:, 0] - 7.9 * x[:, 1] + 0.6) + rng.normal(0, 0.2, 200)
+    (wave,) = law(x, y, checkpoint="prior", max_candidates=700).atoms(sympy.sin, sympy.cos)
+    rates = [abs(float(wave.args[0].diff(symbol))) for symbol in (a, b)]
+    assert rates == pytest.approx([5.3, 7.9], abs=0.03)
+
+
+def test_a_root_that_touches_zero_is_found_under_noise(rng):
+    x = rng.uniform(1, 5, (400, 3))
+    clean = np.hypot(x[:, 0] - x[:, 1], x[:, 2] - x[:, 1])
+    found = law(x, clean + rng.normal(0, 0.1, 400), checkpoint="prior", max_candidates=500)
+    assert np.std(values(found, x) - clean) < 0.025
+
+
+def test_powers_that_overflow_in_the_users_units_do_not_crowd_out_the_law(rng):
+    x = rng.uniform(0.01, 1, (300, 3)) * [900, 1e20, 3e8]
+    y = x[:, 1] * np.exp(-0.4 * x[:, 0]) / (1 - (x[:, 2] / 3.1e8) ** 2) ** 3
+    found = values(law(x, y, checkpoint="prior", max_candidates=400), x)
+    assert np.median(np.abs(np.log(found / y))) < 0.5

@@ -7,12 +7,15 @@ from symdiff_jax.formulas.terms import Factor, Term, substitute, values_of
 from symdiff_jax.problems.options import Options
 from symdiff_jax.search.finding import find_law
 from symdiff_jax.search.symmetries import reduce_variables
+from symdiff_jax.settings import Settings
 from symdiff_jax.statistics.noise import Data
 
 
 def reduced(law, x, seed=0):
     data = Data.of(x, law(*x))
-    return reduce_variables(lambda x: law(*x), data, 0.0, np.ones(len(x)), random.Random(seed))
+    return reduce_variables(
+        lambda x: law(*x), data, 0.0, np.ones(len(x)), random.Random(seed), Settings()
+    )
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -28,7 +31,7 @@ def reduced(law, x, seed=0):
 )
 def test_points_with_equal_groups_have_equal_reduced_targets(law, groups, seed, rng):
     x = rng.uniform(1, 3, (4, 200))
-    variables, multiplier = reduced(law, x, seed)
+    variables, multiplier, *_ = reduced(law, x, seed)
     assert len(variables) == groups
 
     def slopes(function):

@@ -10,13 +10,13 @@ from symdiff_jax.search.reduction import Reduction
 from symdiff_jax.search.state import Rounds, State
 from symdiff_jax.search.subsearch import SubSearch
 
-_BASES = 12  # Of so many random choices of the groups, the plainest is used.
-
 
 def dimensions(state: State) -> Rounds:
     units, searches = state.problem.dimensions, dict[Reduction, SubSearch | None]()
     while units and not state.problem.grouped:
-        options = [r for _ in range(_BASES) if (r := _reduction(units, state.rng))]
+        options = [
+            r for _ in range(state.settings.dimension_bases) if (r := _reduction(units, state.rng))
+        ]
         if not options:
             return
         reduction = min(options, key=lambda r: sum(np.abs(v[0].exponents).sum() for v in r[0]))

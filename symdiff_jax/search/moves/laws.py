@@ -9,8 +9,6 @@ from symdiff_jax.search.entries import Candidate, Entry
 from symdiff_jax.search.named import fit_laws
 from symdiff_jax.search.state import Rounds, State
 
-_STARTS, _PARTS = 12, 6
-
 
 def laws(state: State) -> Rounds:
     problem = state.problem
@@ -18,7 +16,7 @@ def laws(state: State) -> Rounds:
         return
     while not state.wants_laws:
         yield []
-    yield _children(state, state.named[:_STARTS], ())
+    yield _children(state, state.named[: state.settings.law_starts], ())
     while state.leader.leaves_noise:
         yield []
     best = state.leader
@@ -26,7 +24,11 @@ def laws(state: State) -> Rounds:
     rest = copy.replace(problem, data=problem.data._replace(y=y - best.predictor.values(x)))
     if problem.num_variables <= 2 and not (problem.grouped or best.likelihood.noise.counts):
         likelihood = rest.likelihood(problem.noises[0], best.likelihood.outliers)
-        yield _children(state, fit_laws(rest, [likelihood], state.budget)[:_PARTS], best.parts[0])
+        yield _children(
+            state,
+            fit_laws(rest, [likelihood], state.budget)[: state.settings.law_parts],
+            best.parts[0],
+        )
 
 
 def _children(state: State, fits: list[Entry], base: Sum) -> list[Candidate]:

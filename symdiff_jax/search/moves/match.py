@@ -16,8 +16,6 @@ from symdiff_jax.search.pursuit import Insertion, dictionaries
 from symdiff_jax.search.sparse import Regression
 from symdiff_jax.search.state import Rounds, State
 
-_STEPS = 4
-
 
 def match(state: State) -> Rounds:
     for dictionary in dictionaries(state):
@@ -43,7 +41,7 @@ def _children(state: State, parent: Entry, dictionary: Dictionary) -> Iterator[C
     target = insertion.residuals[rows] + (effect * values_of(lost, x) if lost else 0)
     known, degree = insertion.basis[:, rows], rng.choice((0, 0, 1, 1, 2, 3))
     regression = Regression(dictionary, rng, target, effect * values_of((times,), x), known, degree)
-    for found in regression.sums(_STEPS):
+    for found in regression.sums(state.settings.match_steps):
         formula = site.rebuild(add(multiply((times,), found), kept))
         yield parent.child(0, pivoted(formula, problem.positive))
 

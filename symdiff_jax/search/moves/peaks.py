@@ -14,7 +14,6 @@ from symdiff_jax.search.state import Rounds, State
 _WIDTHS = np.geomspace(1 / 400, 1 / 4, 7)  # As shares of a column's range.
 _QUANTILES = np.linspace(0.1, 0.9, 7)
 _WORST_ROWS = _MOST_PEAKS = 3
-_TALL = 0.25  # A further peak is sought after one that explains this share of the residuals.
 
 
 class _Peak(NamedTuple):
@@ -40,7 +39,7 @@ def _one_by_one(at: Insertion) -> Iterator[Candidate]:
         found.append(last := max(_best_peak(at, k) for k in range(count)))
         for shape in SHAPES:
             yield from at.children(*(each.term(shape, count) for each in found))
-        if not last.gain > _TALL * (at.residuals @ at.residuals):
+        if not last.gain > at.parent.problem.settings.tall_peak * (at.residuals @ at.residuals):
             return
         u = (at.x[last.column] - last.centre) / last.width  # Its centre and width will move too.
         at.allow_for(_bell(u**2) * u ** np.arange(3)[:, None])

@@ -40,7 +40,7 @@ def peel(state: State) -> Rounds:
     peeler, due = _Peeler(state), settings.peel_after
     if can_use_dictionary(state) and state.budget.spent < settings.dictionary_after:
         small = dictionary_of(problem, settings.dictionary_sizes[0], 0)
-        reductions = _reductions(_bare((), state, True), problem.data.y, small)
+        reductions = list(_reductions(_bare((), state, True), problem.data.y, small))
         yield [*peeler.children(small, each, False) for each in reductions]
     for dictionary in dictionaries(state):
         if not dictionary:

@@ -22,17 +22,17 @@ from symdiff_jax.search.state import Rounds, State
 
 type _Phase = tuple[tuple[float, Product], ...]  # A sum of multiples of products.
 
-_DOUBT = 4.0  # Nats beyond the strength that the best of so many has by chance.
-
 
 def phases(state: State) -> Rounds:
     problem, settings, scanned = state.problem, state.settings, list[np.ndarray]()
-    if problem.num_variables < 2 or "sin" in problem.limits.banned or not can_use_dictionary(state):
+    is_wanted = 1 < problem.num_variables <= settings.phase_variables
+    if not is_wanted or "sin" in problem.limits.banned or not can_use_dictionary(state):
         return
     due, scan = state.budget.spent + settings.phases_after, None
     while True:
         best, children = state.leader, list[Candidate]()
-        if state.budget.spent >= due and not (best.is_exact or state.budget.is_nearly_over):
+        is_due = state.budget.spent >= due or (not scanned and best.leaves_noise)
+        if is_due and not (best.is_exact or state.budget.is_nearly_over):
             scan = scan or _Scan(dictionary_of(problem, settings.dictionary_sizes[0], 0), state)
             x = scan.dictionary.x
             residuals = np.nan_to_num(problem.data.y[: x.shape[1]] - best.predictor.values(x))
@@ -106,7 +106,10 @@ class _Scan:
             right = np.vstack([second_waves, second_waves.conj()]) * signs.astype(np.float32)
             strengths = np.abs(first_waves @ right.T)
             i, j = np.unravel_index(strengths.argmax(), strengths.shape)
-            if strengths[i, j] ** 2 / len(signs) > math.log(strengths.size) + _DOUBT:
+            if (
+                strengths[i, j] ** 2 / len(signs)
+                > math.log(strengths.size) + self.dictionary.settings.phase_nats
+            ):
                 is_minus, j = divmod(j, len(seconds))
                 parts = [*firsts[i], *((-c if is_minus else c, p) for c, p in seconds[j])]
                 phase = add(*(scale(self.dictionary.formula(p), c) for c, p in parts))
@@ -115,11 +118,12 @@ class _Scan:
 
     def _waves(self, phases: list[_Phase]) -> np.ndarray:
         """(phases, rows): exp(i*phase). The 32 bits make it several times as fast."""
-        atoms, angles = self.dictionary.atoms.astype(np.float32), np.float32(0)
+        atoms = self.dictionary.atoms.astype(np.float32)
+        angles = np.zeros((len(phases), atoms.shape[1]), np.float32)
         for parts in itertools.zip_longest(*phases, fillvalue=(0.0, ())):
             rates, products = zip(*parts, strict=True)
             values = np.array(rates, np.float32)[:, None]
             for factors in itertools.zip_longest(*products, fillvalue=0):
                 values = values * atoms[list(factors)]
-            angles = angles + values
+            angles += values
         return np.nan_to_num(np.cos(angles) + 1j * np.sin(angles))

@@ -15,7 +15,6 @@ from symdiff_jax.search.state import Rounds, State
 _POWERS = (1.0, 2.0, 3.0, -1.0, -2.0, 0.5)
 _PAIRS = ((1.0, 1.0), (1.0, -1.0), (-1.0, 1.0))
 _RATES, _CYCLES = (-10, -3, 3), np.arange(0.5, 8, 0.5)  # Across a variable's range.
-_PARENTS, _TERMS = 6, 3
 
 
 def pursue(state: State) -> Rounds:
@@ -23,7 +22,7 @@ def pursue(state: State) -> Rounds:
     handicaps = [1 - state.settings.function_handicap * bool(term.factors) for term in terms]
     while True:
         hole, children = state.hole(), list[Candidate]()
-        for parent in (state.leader, *state.parents(_PARENTS)):
+        for parent in (state.leader, *state.parents(state.settings.pursued_parents)):
             site = rng.choice([*sites(parent.parts[hole]), next(sites(parent.parts[hole]))])
             times = rng.choice(site.terms) if rng.random() < 0.4 else None
             try:
@@ -34,7 +33,7 @@ def pursue(state: State) -> Rounds:
             gains, steps = insertion.gains(
                 np.delete(values, outliers, axis=1) if outliers else values
             )
-            best = np.argsort(-gains * handicaps)[:_TERMS]
+            best = np.argsort(-gains * handicaps)[: state.settings.pursued_terms]
             scaled = [terms[k]._replace(coefficient=float(steps[k])) for k in best]
             children += insertion.children(scaled[0], holds=False)
             children += [*insertion.children(term) for term in scaled]

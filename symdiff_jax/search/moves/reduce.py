@@ -14,9 +14,6 @@ from symdiff_jax.search.subsearch import SubSearch
 from symdiff_jax.search.symmetries import reduce_variables
 from symdiff_jax.statistics.noise import Data
 
-_SMALL_FACTOR, _FACTORS_TRIED = 3, 3  # The terms within one, and how many of them.
-_FACTOR_ERROR = 1e-4  # Its constants were fitted beside a wrong rest, so they are no better.
-
 
 def reduce(state: State) -> Rounds:
     """A reduction to fewer variables than any before runs at once. Others wait ever longer."""
@@ -47,8 +44,10 @@ def _reductions(state: State) -> Iterator[Reduction]:
     data, one = best.likelihood.data, constant(1.0, problem.num_variables)
     slopes = data.weigh(best.predictor.values(data.x))[2]
     factors = [*term.factors for term in best.spelled[0]]
-    small = [factor for factor in factors if len([*walk(factor.argument)]) <= _SMALL_FACTOR]
-    chosen = state.rng.sample(small, min(len(small), _FACTORS_TRIED))
+    small = [
+        factor for factor in factors if len([*walk(factor.argument)]) <= state.settings.small_factor
+    ]
+    chosen = state.rng.sample(small, min(len(small), state.settings.factors_tried))
     for part in ((one._replace(factors=each),) for each in ((), *zip(chosen))):
         weighed = Data.of(data.x, data.y, slopes * np.abs(values_of(part, data.x)))
 
@@ -56,6 +55,6 @@ def _reductions(state: State) -> Iterator[Reduction]:
             return best.predictor.values(x) / values_of(part, x)
 
         size = np.linalg.norm(slopes * data.y)
-        error = best.loss**0.5 + _FACTOR_ERROR * size * len(part[0].factors)
-        found = reduce_variables(rest, weighed, error, problem.x_sizes, state.rng)
+        error = best.loss**0.5 + state.settings.factor_error * size * len(part[0].factors)
+        found = reduce_variables(rest, weighed, error, problem.x_sizes, state.rng, state.settings)
         yield found._replace(multiplier=multiply(found.multiplier, part))

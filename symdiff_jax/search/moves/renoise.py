@@ -5,8 +5,6 @@ A flexible leader may have bent to a gross error, which a plain formula cannot d
 
 from symdiff_jax.search.state import Rounds, State
 
-_PLAIN_ENTRIES = 4
-
 
 def renoise(state: State) -> Rounds:
     problem, checked = state.problem, set[float]()
@@ -14,7 +12,7 @@ def renoise(state: State) -> Rounds:
         best = state.leader
         trials = [(best, noise, best.likelihood.outliers) for noise in state.noises]
         trials.append((best, best.likelihood.noise, ()))
-        for entry in (best, *state.archive.front()[:_PLAIN_ENTRIES]):
+        for entry in (best, *state.archive.front()[: state.settings.plain_entries]):
             if entry.nats in checked:
                 continue
             checked.add(entry.nats)

@@ -1,0 +1,83 @@
+"""Reads the columns' names from the lines above the rows."""
+
+import functools
+import itertools
+import re
+
+lazy import pint
+
+from symdiff_jax.support.errors import InputError
+from symdiff_jax.tables.lines import GAPS, SPACES, Row, is_value, split, trimmed
+
+_REMEDY = "give --skip for the lines above the table, and --names if it then has no header"
+
+
+def names_in(line: str, separator: str, width: int) -> Row:
+    """Between spaces, a name may hold a single space or be followed by its unit."""
+    splits = [split(line, separator)]
+    if separator == SPACES and '"' not in line:
+        splits += [split(line, GAPS), re.findall(r"\S+(?: [(\[].*?[)\]])?", line)]
+    return next((names for names in splits if len(names) == width), splits[0])
+
+
+def header(rows: dict[int, Row], width: int, body: list[Row]) -> Row:
+    """From the last of these lines, and the one above if they form one header. A title is none."""
+    names, upper = rows[last := max(rows)], rows.get(last - 1, [])
+    if _filled(upper) > 1 and len(upper) >= width - 1:
+        pairs = list(itertools.zip_longest(upper, names, fillvalue=""))
+        if not all(top for top, name in pairs if name) or len({*upper} - {""}) < _filled(upper):
+            names = _merged(pairs)
+        elif _filled(rows.get(last - 2, [])) < width and _are_units(names):
+            names = [_with_unit(*pair) for pair in pairs]
+        else:
+            raise InputError(f"lines {last} and {last + 1} could both name the columns: {_REMEDY}")
+    labels = [row[0] for row in body]
+    if len(names) == width - 1 and (not any(map(is_value, labels)) or labels[:3] == list("123")):
+        return ["", *names]  # R leaves out the name of the row labels.
+    if len(names) < width and _filled(names) > 1:
+        raise InputError(f"line {last + 1} has {len(names)} names for {width} columns: {_REMEDY}")
+    is_title = len(names) < width or (width > 2 and _filled(names) < 2)
+    return [] if is_title else names[: max(width, len(trimmed(names)))]
+
+
+def commented_header(rows: dict[int, Row], width: int) -> Row:
+    fitting = {k: r for k, r in rows.items() if len(r) == width and not any(map(is_value, r))}
+    match list(fitting.values()):
+        case [] | [_] as found:
+            return found[0] if found else []
+        case [names, units] if _are_units(units, share=1):
+            return list(map(_with_unit, names, units, strict=True))
+    raise InputError(
+        f"lines {min(fitting) + 1} and {max(fitting) + 1} could both name the columns: give --names"
+    )
+
+
+def _merged(pairs: list[tuple[str, str]]) -> Row:
+    """The upper line names groups of columns, and single ones."""
+    tops, names = zip(*pairs, strict=True)
+    groups = itertools.accumulate(tops, lambda group, top: top or group)
+    return [
+        f"{group} {name}" if name and names.count(name) > 1 else name or top
+        for group, top, name in zip(groups, tops, names, strict=True)
+    ]
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def _are_units(row: Row, share: float = 0.5) -> bool:
+    words = [cell for cell in row if cell.isalpha() or re.fullmatch(r"[A-Za-z][\w ]*", cell)]
+    return sum(not _registry().parse_unit_name(word) for word in words) <= (1 - share) * _filled(
+        row
+    )
+
+
+@functools.cache
+def _registry() -> pint.UnitRegistry:
+    return pint.UnitRegistry()
+
+
+def _with_unit(name: str, unit: str) -> str:
+    label = f" ({unit.strip('()[]')})" if unit else ""
+    return name.removesuffix(label) + label
