@@ -34,6 +34,7 @@ def curves():
     yield t, 1 + 3 * np.exp(-9 * (t - 3) ** 2) + np.exp(-20 * (t - 7) ** 2) + noise
     yield t, 1.3 + 2.2 * (t > 6.1) + noise
     yield t, np.where(np.arange(200) % 70 == 9, -999, 3 * t / (2 + t) + noise)
+    yield np.c_[u, v], np.sin(5.3 * u - 7.9 * v) + noise
     yield u / 4, 1.7 * np.sinh(u / 5)
     yield np.c_[u, v], (0.7 * u * v - 1.2 * u + 2.1 * v + 1) / (1 + 0.3 * u**2 + 0.4 * v**2)
 

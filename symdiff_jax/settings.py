@@ -186,6 +186,25 @@ class Settings:
     """The atoms that are tried times a whole polynomial."""
     match_steps: int = 4
     peel_steps: int = 20
+    nearly_whole: float = 0.07
+    """A term is peeled off if its numbers are within this of whole ones."""
+
+    # Growing an exact sum.
+    growth_rows: tuple[int, int] = (200, 320)
+    """The fewest that it needs, and the most that it uses."""
+    growth_after: int = 200
+    growth_wait: tuple[int, float] = (40, 0.08)
+    """Candidates between two attempts: so many, and this share of those so far."""
+    growth_setback: float = 0.7
+    """An attempt adds at least this to its target's mean log residual, so that others get one."""
+    growth_choices: tuple[tuple[float, ...], ...] = (0.003, 0.01), (25, 50), (60, 120, 700)
+    """Each attempt draws a price for a unit of cost, in the loss's logarithm, the terms that it
+    keeps between rounds, and the atoms that it uses."""
+    growth_rounds: int = 10
+    growth_stall: float = 0.3
+    """It gives up after a round that leaves this share of the loss."""
+    shortlist: int = 150
+    most_grown: int = 12
 
     # Waves in several variables.
     phases_after: int = 300
@@ -222,14 +241,6 @@ class Settings:
     """So many of its factors of at most `small_factor` terms are also divided out."""
     factor_error: float = 1e-4
     """Their constants were fitted beside a wrong rest, so they count as no better than this."""
-    peel_after: int = 300
-    peel_length: int = 350
-    peel_wait: int = 200
-    """Candidates before a peeled target's first sub-search, in each, and between two."""
-    peel_slack: float = 0.25
-    """How far its mean log residual may be behind the best. Each sub-search sets it back so far."""
-    nearly_whole: float = 0.07
-    """A term is peeled off if its numbers are within this of whole ones."""
     restart_after: int = 1000
     restart_length: int = 600
     """Candidates in a fresh start, and between two."""

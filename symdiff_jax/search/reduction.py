@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symdiff_jax.formulas.terms import Sum, add, apply, multiply, raise_to, values_of
+from symdiff_jax.formulas.terms import Sum, add, apply, multiply, raise_to, values_of, walk
 
 _UNDO: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "reciprocal": np.reciprocal,
@@ -27,9 +27,9 @@ class Reduction(NamedTuple):
     offset: Sum = ()
 
     @property
-    def is_peeled(self) -> bool:
-        """Whether more than a power product was taken off the target."""
-        return bool(self.outer or self.offset or self.multiplier[0].factors)
+    def drops_a_column(self) -> bool:
+        terms = [*walk(part) for part in (*self.variables, self.multiplier, self.offset)]
+        return not np.any([term.exponents for term in terms], axis=0).all()
 
     def inner(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """What f has to equal."""

@@ -38,17 +38,16 @@ class Regression:
             raise FloatingPointError
         residuals, share = target, rng.choice(self.settings.usual_shares)
         for _ in range(4):
-            usual = 2 * np.quantile(np.abs(residuals), share) + 1e-9 * np.median(np.abs(target))
-            weights = 1 / np.hypot(residuals, usual + 1e-100)
+            weights = cauchy_weights(residuals, target, share)
             self.basis = _orthonormal(fixed * weights)
-            residuals = _rest(target * weights, self.basis) / weights
+            residuals = outside(target * weights, self.basis) / weights
         weights /= np.linalg.norm(target * weights)
         self.target, self.effect = target * weights, effect * weights
         self.known, self.rng = _orthonormal(known * weights), rng
 
     def sums(self, steps: int) -> Iterator[Sum]:
         """After the first step and after the last, and an exact pair of terms if there is one."""
-        dictionary, residuals, idle = self.dictionary, _rest(self.target, self.basis), 0
+        dictionary, residuals, idle = self.dictionary, outside(self.target, self.basis), 0
         sizes = dictionary.overlaps(self.effect[None] ** 2, squared=True)[0]
         products = dictionary.overlaps(np.vstack([residuals, self.basis]) * self.effect)
         overlaps, novelty = products[0], sizes - np.einsum("kt,kt->t", products[1:], products[1:])
@@ -66,7 +65,7 @@ class Regression:
                 yield self._pruned([*self.terms, *self._family(max(first), residuals)])
             if (idle := idle + (share > self.settings.idle_share)) > 1:
                 break
-            new = _rest(self._column(term), self.basis)
+            new = outside(self._column(term), self.basis)
             new /= np.linalg.norm(new)
             along = dictionary.overlaps((new * self.effect)[None])[0]
             overlaps, novelty = overlaps - (new @ residuals) * along, novelty - along**2
@@ -117,7 +116,7 @@ class Regression:
         """Two terms span the residuals if they are parallel apart from them. Sorting finds such."""
         unit = residuals / np.linalg.norm(residuals)
         probes = np.cos(np.outer((1.3, 2.9, 4.1), np.arange(len(unit)) ** 2))
-        probes = _rest(probes, np.vstack([self.basis, unit])) * self.effect
+        probes = outside(probes, np.vstack([self.basis, unit])) * self.effect
         base, *others = self.dictionary.overlaps(probes)[:, usable]
         order = np.argsort(angles := np.arctan(others[0] / base))
         gaps = np.diff(angles[order]), np.diff(np.arctan(others[1] / base)[order])
@@ -130,16 +129,16 @@ class Regression:
         return list(map(self.dictionary.pair, pairs[cheapest].ravel()))
 
     def _pruned(self, terms: list[Product]) -> Sum:
-        columns, target = np.array([*map(self._column, terms)]), _rest(self.target, self.known)
+        columns, target = np.array([*map(self._column, terms)]), outside(self.target, self.known)
         sizes, costs = (
             np.linalg.norm(columns, axis=1),
             np.array([*map(self.dictionary.cost, terms)]),
         )
-        columns = _rest(columns / sizes[:, None], self.known)
+        columns = outside(columns / sizes[:, None], self.known)
         kept = np.flatnonzero(np.abs(np.linalg.qr(columns.T, mode="r").diagonal()) > 1e-9)
         while len(kept):
             q, r = np.linalg.qr(columns[kept].T)
-            inverse, loss = np.linalg.inv(r), np.sum(_rest(target, q.T) ** 2) + _EXACT
+            inverse, loss = np.linalg.inv(r), np.sum(outside(target, q.T) ** 2) + _EXACT
             coefficients = inverse @ (target @ q)
             rises = coefficients**2 / np.square(inverse).sum(axis=1)
             net = (
@@ -164,7 +163,13 @@ def _left(overlaps: np.ndarray, novelty: np.ndarray, sizes: np.ndarray, loss: fl
     return np.fmax(np.where(novelty > 1e-13 * sizes, 1 - overlaps**2 / (novelty * loss), 1), 1e-4)
 
 
-def _rest(vectors: np.ndarray, basis: np.ndarray) -> np.ndarray:
+def cauchy_weights(residuals: np.ndarray, target: np.ndarray, share: float) -> np.ndarray:
+    """They fall beyond twice this quantile of the residuals."""
+    usual = 2 * np.quantile(np.abs(residuals), share) + 1e-9 * np.median(np.abs(target))
+    return 1 / np.hypot(residuals, usual + 1e-100)
+
+
+def outside(vectors: np.ndarray, basis: np.ndarray) -> np.ndarray:
     """What lies outside the span of orthonormal rows. The second pass removes rounding errors."""
     for _ in range(2):
         vectors = vectors - (vectors @ basis.T) @ basis

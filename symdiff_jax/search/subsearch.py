@@ -1,7 +1,6 @@
-"""A search for the inner formula of a `Reduction`."""
+"""A search in fewer variables, which are formulas in the columns."""
 
 import contextlib
-import copy
 from typing import Self
 
 import numpy as np
@@ -21,8 +20,7 @@ from symdiff_jax.statistics.noise import ABSOLUTE, Data
 
 class SubSearch:
     def __init__(self, main: State, reduction: Reduction, problem: Problem) -> None:
-        settings = copy.replace(main.settings, peel_after=2 * main.settings.peel_after)
-        self.main, self.state = main, main.spawn(problem, settings)
+        self.main, self.state = main, main.spawn(problem, main.settings)
         self.bases = list(
             map(scale, reduction.variables, (1 / problem.x_sizes).tolist(), strict=True)
         )
@@ -72,13 +70,13 @@ def _in_users_units(reduction: Reduction, problem: Problem) -> Reduction:
 
 
 def _reduced(problem: Problem, data: Data, reduction: Reduction) -> Problem | None:
-    """The problem in the new variables, if it is simpler and defined in most rows."""
-    if not (0 < len(reduction.variables) < len(data.x) or reduction.is_peeled):
+    """The problem in the new variables, if they are fewer and defined in most rows."""
+    if not 0 < len(reduction.variables) < len(data.x):
         return None
     x = np.array([values_of(variable, data.x) for variable in reduction.variables])
     y, weights = reduction.inner(data.x, data.y), data.weights
     if data.noise.family == ABSOLUTE:  # Additive noise is divided along with the target.
-        weights = weights * np.abs(values_of(reduction.multiplier, data.x)) ** (not reduction.outer)
+        weights = weights * np.abs(values_of(reduction.multiplier, data.x))
     if (rows := np.isfinite(x.sum(axis=0) + y + weights)).mean() <= 0.5:
         return None
     reduced = Data.of(x[:, rows], y[rows], weights[rows])

@@ -1,11 +1,10 @@
 """Takes plain terms off the target, undoes an outer function, and finds the rest as a sparse sum.
 
 In `y = a*x + sqrt(u)`, the root hides u's terms from every search, and `(y - a*x)**2` shows them.
-Now and then, the rest that a sparse sum came nearest to gets a sub-search of its own.
+Now and then, an exact sum is grown for the rest that a sparse one came nearest to.
 """
 
 import contextlib
-import functools
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -25,19 +24,21 @@ from symdiff_jax.formulas.terms import (
 from symdiff_jax.problems.problem import Problem
 from symdiff_jax.search.dictionary import Dictionary, dictionary_of
 from symdiff_jax.search.entries import Candidate
+from symdiff_jax.search.growth import Growth
 from symdiff_jax.search.moves.rational import ratios
 from symdiff_jax.search.pursuit import can_use_dictionary, dictionaries
 from symdiff_jax.search.reduction import Reduction
 from symdiff_jax.search.sparse import Regression
 from symdiff_jax.search.state import Rounds, State
-from symdiff_jax.search.subsearch import SubSearch
 
 _LARGEST_LOGARITHM = 50
 
 
 def peel(state: State) -> Rounds:
-    problem, rng, settings, seen = state.problem, state.rng, state.settings, set[Reduction]()
-    peeler, due = _Peeler(state), settings.peel_after
+    problem, rng, settings = state.problem, state.rng, state.settings
+    peeler, due = _Peeler(state), float(settings.growth_after)
+    # A sub-search's data are seldom exact.
+    may_grow = len(problem.data.y) >= settings.growth_rows[0] and state.horizon == np.inf
     if can_use_dictionary(state) and state.budget.spent < settings.dictionary_after:
         small = dictionary_of(problem, settings.dictionary_sizes[0], 0)
         reductions = list(_reductions(_bare((), state, True), problem.data.y, small))
@@ -50,26 +51,30 @@ def peel(state: State) -> Rounds:
         is_exact = rng.random() > settings.reuse
         bare = _bare(parent.parts[0], state, is_exact)
         reductions = list(_reductions(bare, problem.data.y, dictionary))
-        if is_exact and bare not in seen:
-            seen.add(bare)  # This rest is a clean problem of its own.
+        if is_exact and bare not in peeler.setbacks:  # This rest is a clean problem of its own.
+            peeler.setbacks |= {each: k / len(reductions) for k, each in enumerate(reductions)}
             wholes = map(bare.whole, ratios(problem.data.x, bare.inner(*problem.data[:2])))
             yield [
                 *(state.leader.child(0, whole)._replace(parent=None) for whole in wholes),
                 *[*peeler.children(dictionary, each, True) for each in reductions],
             ]
-        elif state.fitted >= due:
-            due = state.fitted + settings.peel_wait
-            yield peeler.sub_search()
+        elif state.fitted >= due and may_grow and not state.leader.is_scattered:
+            due = settings.growth_wait[0] + (1 + settings.growth_wait[1]) * state.fitted
+            yield peeler.grown()
         else:
             yield peeler.children(dictionary, rng.choice(reductions), rng.random() < 0.5)
 
 
 class _Peeler:
-    """`errors` holds the least mean logarithm of the residuals that each reduction has left."""
+    """Remembers where an exact sum is worth growing.
+
+    Attributes:
+        errors: For each offset, the least mean log residual that a sparse sum has left.
+        setbacks: For each reduction with exact parts, what is added to that.
+    """
 
     def __init__(self, state: State) -> None:
-        self.state, self.errors = state, dict[Reduction, float]()
-        self._search = functools.cache(lambda reduction: SubSearch.of(state, reduction))
+        self.state, self.errors, self.setbacks = state, dict[Sum, float](), dict[Reduction, float]()
 
     def children(
         self, dictionary: Dictionary, reduction: Reduction, is_scaled: bool
@@ -90,22 +95,30 @@ class _Peeler:
                 children.append(state.leader.child(0, formula)._replace(parent=None))
                 misses = np.fmin(np.abs(y - values_of(formula, x)), np.abs(y))
                 error = float(np.log(misses + 1e-12).mean())
-                self.errors[reduction] = min(error, self.errors.get(reduction, error))
+                self.errors[reduction.offset] = min(error, self.errors.get(reduction.offset, error))
         return children
 
-    def sub_search(self) -> list[Candidate]:
-        state, settings = self.state, self.state.settings
-        simpler = [each for each in self.errors if each.is_peeled and each.outer != "exp"]
-        best = min(simpler, key=self.errors.__getitem__, default=None)
-        if (
-            not best
-            or self.errors[best]
-            > min(e for r, e in self.errors.items() if r.outer != "exp") + settings.peel_slack
-        ):
-            return []
-        self.errors[best] += settings.peel_slack
-        search = self._search(best)
-        return search.run(state.budget.spent + settings.peel_length) if search else []
+    def grown(self) -> list[Candidate]:
+        """A turn's attempts. Each sets its target back, and more so the sooner it stalls."""
+        state, problem, settings = self.state, self.state.problem, self.state.settings
+        sizes, rounds = (settings.dictionary_sizes[0], 0, settings.growth_rows[1]), 0
+        dictionary = dictionary_of(problem, *sizes)
+        while self.setbacks and rounds < settings.growth_rounds and not state.budget.is_over:
+            best, spent = min(self.setbacks, key=self._rank), 1
+            with contextlib.suppress(ArithmeticError, np.linalg.LinAlgError):
+                target = best.inner(dictionary.x, problem.data.y[: dictionary.x.shape[1]])
+                growth = Growth(dictionary, target, state.guesses.rng)
+                if found := growth.exact_sum():
+                    self.setbacks[best] += settings.growth_setback
+                    formula = pivoted(best.whole(found), problem.positive)
+                    return [state.leader.child(0, formula)._replace(parent=None)]
+                spent = growth.rounds
+            self.setbacks[best] += settings.growth_setback * (1 + 3 / spent)
+            rounds += spent
+        return []
+
+    def _rank(self, reduction: Reduction) -> float:
+        return self.errors.get(reduction.offset, np.inf) + self.setbacks[reduction]
 
 
 def _lifted(formula: Sum, x: np.ndarray) -> Sum:

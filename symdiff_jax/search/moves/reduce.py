@@ -29,7 +29,11 @@ def reduce(state: State) -> Rounds:
                 if reduction not in searches:
                     searches[reduction] = SubSearch.of(state, reduction)
                 if (search := searches[reduction]) and not state.is_solved:
-                    found = search.run(until=away * budget.spent)
+                    found = search.run(
+                        until=(back if reduction.drops_a_column else away) * budget.spent
+                    )
+                    if reduction.drops_a_column:  # The leader may just have missed its effect.
+                        searches[reduction] = None
                     fewest, due = min(fewest, len(reduction.variables)), back * budget.spent
             look = budget.spent + settings.reduce_after
         yield found

@@ -21,11 +21,12 @@ def _start_afresh(state: State) -> None:
         state.problem, state.settings.without("restart").without("reduce").without("laws")
     )
     scout.tried, scout.noises = state.tried, state.noises
+    scout.horizon = min(state.horizon, state.budget.spent + state.settings.restart_length)
     scout.record(
         entry for entry in state.archive.entries if entry.size < state.settings.restart_size
     )
     for _ in search(scout):
-        if scout.is_solved or scout.fitted >= state.settings.restart_length:
+        if scout.is_solved or state.budget.spent >= scout.horizon:
             break
     scout.settle()
     state.record(entry.through("restart") for entry in scout.archive.leaders())
