@@ -22,8 +22,6 @@ class Growth:
     def __init__(
         self, dictionary: Dictionary, target: np.ndarray, rng: np.random.Generator
     ) -> None:
-        if not (np.isfinite(target.sum()) and target.any()):
-            raise FloatingPointError
         self.dictionary, self.settings, self.rng = dictionary, dictionary.settings, rng
         self.target, self.share = target, rng.choice(self.settings.usual_shares)
         self.price, self.size, self.reach = (
@@ -70,6 +68,8 @@ class Growth:
 
     def _keep(self, terms: list[Product]) -> None:
         self.terms, self.columns = terms, _unit(self._values(terms))
+        if not np.isfinite(self.columns.sum() + self.target.sum()):
+            raise FloatingPointError
         q, self.triangle = np.linalg.qr(self.columns.T)
         self.basis, self.residuals = q.T, outside(self.target * self.weights, q.T)
         if not (is_new := self.triangle.diagonal() ** 2 > _DEPENDENT).all():

@@ -54,7 +54,7 @@ def commented_header(rows: dict[int, Row], width: int) -> Row:
 
 def _merged(pairs: list[tuple[str, str]]) -> Row:
     """The upper line names groups of columns, and single ones."""
-    tops, names = zip(*pairs, strict=True)
+    tops, names = [top for top, _ in pairs], [name for _, name in pairs]
     groups = itertools.accumulate(tops, lambda group, top: top or group)
     return [
         f"{group} {name}" if name and names.count(name) > 1 else name or top
