@@ -24,6 +24,7 @@ class Settings:
         match=8.0,
         peel=3.0,
         recombine=0.25,
+        twins=0.7,
         waves=0.4,
         phases=2.0,
         peaks=0.4,
@@ -141,6 +142,9 @@ class Settings:
     """The entries of the front that get waves, peaks or breaks in one turn."""
     tall_peak: float = 0.25
     """A further peak is sought after one that explains this share of the residuals."""
+    twinned: int = 3
+    twin_nats: float = 4.0
+    """So many of the best get their twins, if they are within this of the leader."""
     plain_entries: int = 4
     """The smallest of the front, which are searched for gross errors beside the leader."""
     law_starts: int = 12

@@ -86,7 +86,9 @@ class Selection:
             shift = min((e.nats for e in refits), default=0.0) - sure[0].nats
             shift *= len(sample) > len(best.likelihood.whole.y)
             named = [copy.replace(e, nats=e.nats + shift) for e in entries if not e.spelled]
-            self.entries = sorted([*named, *refits], key=lambda entry: entry.nats)
+            # Fits under other noise models have now met, and copies would crowd out the rivals.
+            distinct = {(round(e.nats, 1), round(e.size, 3)): e for e in reversed(refits)}
+            self.entries = sorted([*named, *distinct.values()], key=lambda entry: entry.nats)
 
     def choose(self) -> tuple[Finalist, list[Rival], list[Rival]]:
         """The form with the most posterior probability, its rivals, and the user's candidates."""
