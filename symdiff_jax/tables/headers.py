@@ -55,7 +55,7 @@ def commented_header(rows: dict[int, Row], width: int) -> Row:
 def _merged(pairs: list[tuple[str, str]]) -> Row:
     """The upper line names groups of columns, and single ones."""
     tops, names = [top for top, _ in pairs], [name for _, name in pairs]
-    groups = itertools.accumulate(tops, lambda group, top: top or group)
+    groups = (next(filter(None, tops[k::-1]), "") for k in range(len(tops)))
     return [
         f"{group} {name}" if name and names.count(name) > 1 else name or top
         for group, top, name in zip(groups, tops, names, strict=True)
