@@ -50,7 +50,8 @@ def test_random_formulas_print_what_they_compute(source):
         problems.skeletons, problems.constants, problems.x, strict=True
     ):
         values = evaluate(skeleton, constants, x)
-        assert np.median(np.abs(by_sympy(skeleton, constants, x) / values - 1)) < 1e-10
+        errors = np.abs(by_sympy(skeleton, constants, x) - values)
+        assert np.mean(errors <= 1e-10 * np.abs(values)) > 0.5
 
 
 @pytest.mark.parametrize("form", [pivoted, sparsest])
