@@ -102,8 +102,8 @@ def exact_numbers(
     values: np.ndarray, root: np.ndarray, freedom: float, eligible: np.ndarray, has_exact: bool
 ) -> Iterator[Restriction]:
     """Those that gain, for estimates whose covariance is `root @ root.T`."""
+    costs = list(map(shared_prior().costs(COEFFICIENTS).get, SIMPLE_NUMBERS))
     for k in np.flatnonzero(eligible).tolist():
-        costs = list(map(shared_prior().costs(COEFFICIENTS).get, SIMPLE_NUMBERS))
         gaps, error = abs(values[k]) - _SIMPLE, np.hypot.reduce(root[k])
         gains = log_bayes_factor(_SIMPLE, gaps, error, freedom) - costs
         if (gain := gains.max() + math.log(1 if has_exact else _COHERENT_UNITS)) > 0:

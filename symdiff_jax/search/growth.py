@@ -17,7 +17,7 @@ _STEPS = 4  # Between two reweightings.
 
 
 class Growth:
-    """`columns` are the terms' weighted values, of norm 1. `basis` spans them."""
+    """`basis` and `triangle` are the QR factors of the terms' weighted values, each of norm 1."""
 
     def __init__(
         self, dictionary: Dictionary, target: np.ndarray, rng: np.random.Generator
@@ -67,10 +67,10 @@ class Growth:
         self._keep(self.terms)
 
     def _keep(self, terms: list[Product]) -> None:
-        self.terms, self.columns = terms, _unit(self._values(terms))
-        if not np.isfinite(self.columns.sum() + self.target.sum()):
+        self.terms, columns = terms, _unit(self._values(terms))
+        if not np.isfinite(columns.sum() + self.target.sum()):
             raise FloatingPointError
-        q, self.triangle = np.linalg.qr(self.columns.T)
+        q, self.triangle = np.linalg.qr(columns.T)
         self.basis, self.residuals = q.T, outside(self.target * self.weights, q.T)
         if not (is_new := self.triangle.diagonal() ** 2 > _DEPENDENT).all():
             self._keep([term for term, new in zip(terms, is_new, strict=True) if new])

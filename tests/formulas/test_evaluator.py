@@ -51,7 +51,7 @@ def test_random_formulas_print_what_they_compute(source):
     ):
         values = evaluate(skeleton, constants, x)
         errors = np.abs(by_sympy(skeleton, constants, x) - values)
-        assert np.mean(errors <= 1e-10 * np.abs(values)) > 0.5
+        assert np.median(errors - 1e-10 * np.abs(values)) <= 0
 
 
 @pytest.mark.parametrize("form", [pivoted, sparsest])

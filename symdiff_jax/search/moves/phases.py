@@ -33,7 +33,7 @@ def phases(state: State) -> Rounds:
         best, children = state.leader, list[Candidate]()
         is_due = state.budget.spent >= due or (not scanned and best.leaves_noise)
         if is_due and not (best.is_exact or state.budget.is_nearly_over):
-            scan = scan or _Scan(dictionary_of(problem, settings.dictionary_sizes[0], 0), state)
+            scan = scan or _Scan(dictionary_of(problem, settings.dictionary_sizes[0], 0))
             x = scan.dictionary.x
             residuals = np.nan_to_num(problem.data.y[: x.shape[1]] - best.predictor.values(x))
             signs = np.sign(residuals)
@@ -72,8 +72,8 @@ def _children(parent: Entry, phase: Sum, carrier: Term) -> Iterator[Candidate]:
 class _Scan:
     """A long list of phases meets a short one, and two of middling length meet each other."""
 
-    def __init__(self, dictionary: Dictionary, state: State) -> None:
-        self.dictionary, count, settings = dictionary, len(dictionary.x), state.settings
+    def __init__(self, dictionary: Dictionary) -> None:
+        self.dictionary, count, settings = dictionary, len(dictionary.x), dictionary.settings
         few, some, many = settings.phase_atoms
         atoms = range(min(many, len(dictionary.atoms)))
         variables, pairs = dictionary.monomials(1)[1:], dictionary.monomials(2)[1:]
