@@ -155,10 +155,13 @@ def test_fitting_warns_of_nothing(fitted):
         SymbolicDiffusionRegressor(max_candidates=300).fit(*fitted[1:])
 
 
-def test_the_predict_command_needs_neither_jax_nor_scikit_learn(root):
+def test_the_predict_command_needs_no_slow_import_for_plain_numbers(root, tmp_path):
     code = (
         "import sys; from symdiff_jax.predict import COMMAND, main;"
-        "sys.exit(COMMAND.run(main) or 'jax' in sys.modules or 'sklearn' in sys.modules)"
+        "sys.exit(COMMAND.run(main) or bool({'jax', 'sklearn', 'pandas'} & {*sys.modules}))"
     )
-    files = root / "tests" / "saved_model_v1.json", root / "examples" / "planets.csv"
+    pd.read_csv(root / "examples" / "planets.csv", comment="#").select_dtypes("number").to_csv(
+        table := tmp_path / "planets.csv", index=False
+    )
+    files = root / "tests" / "saved_model_v1.json", table
     assert subprocess.run([sys.executable, "-c", code, *files], capture_output=True).returncode == 0

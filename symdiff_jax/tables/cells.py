@@ -1,5 +1,8 @@
-"""Parses a text's rows with pandas, once its layout is known."""
+"""Parses a text's rows, once its layout is known."""
 
+from __future__ import annotations  # Or `Cells` would load pandas.
+
+import contextlib
 import functools
 import io
 import itertools
@@ -7,7 +10,8 @@ import re
 import warnings
 from typing import Any, NamedTuple
 
-import pandas as pd
+import numpy as np
+lazy import pandas as pd
 
 from symdiff_jax.support.errors import InputError, listed
 from symdiff_jax.support.sizes import check_size
@@ -18,14 +22,16 @@ from symdiff_jax.tables.options import Reading
 from symdiff_jax.tables.sources import Text
 
 _OPENING_LINES = 4000
+_SHORT = 2**21  # Characters. NumPy reads so many in less time than pandas takes to load.
 _MAY_BE_NO_ROW = re.compile(r"^[^\n#%]*(?:[#%]|//|[-=_]{3}).*$", re.MULTILINE)
 
 
 class Cells(NamedTuple):
-    """A header, which is empty if there is none, and the rows, indexed by their lines."""
+    """A header, which is empty if there is none, the rows' lines, and each column on those."""
 
     header: list[str]
-    body: pd.DataFrame
+    lines: np.ndarray
+    columns: list[pd.Series | np.ndarray]
     decimal: str = "."
     remarks: tuple[str, ...] = ()
 
@@ -50,6 +56,9 @@ def read_cells(source: Text, reading: Reading) -> Cells:
         mark = decimal_mark(
             [cells.dropna() for _, cells in parse(dtype=str).items()], layout.separator
         )
+    if mark != "," and len(text) < _SHORT and (grid := _plain_numbers(text, layout)) is not None:
+        numbered = layout.first + 1 + np.arange(len(grid))
+        return Cells(layout.names, numbered, list(grid.T.copy()), ".", tuple(remarks[:8]))
     body = parse(decimal=mark or ".")
     if len(mixed := [k for k in body if body[k].dtype == object]):
         body[mixed] = parse(dtype=str)[mixed]
@@ -77,12 +86,23 @@ def read_cells(source: Text, reading: Reading) -> Cells:
                 "cannot show which is missing: write NA there, or give --skip if the table starts "
                 "below it"
             )
-    return Cells(layout.names, body.drop(blank), mark or ".", tuple(remarks[:8]))
+    body = body.drop(blank)
+    columns = [body[k] for k in body]
+    return Cells(layout.names, body.index.to_numpy(), columns, mark or ".", tuple(remarks[:8]))
+
+
+def _plain_numbers(text: str, layout: Layout) -> np.ndarray | None:
+    """The rows, if each line is a full row of numbers."""
+    separator = None if layout.separator == SPACES else layout.separator
+    with contextlib.suppress(ValueError, TypeError):
+        grid = np.loadtxt(io.StringIO(text), delimiter=separator, comments=None, ndmin=2)
+        if grid.shape == (text.rstrip("\n").count("\n") + 1, layout.width):
+            return grid
+    return None
 
 
 def _parse(content: bytes, layout: Layout, **options: Any) -> pd.DataFrame:
     count = max(layout.width, *map(len, layout.rows)) + 1  # One more shows overlong rows.
-    exact = {} if layout.separator == GAPS else {"float_precision": "round_trip"}
     try:
         with warnings.catch_warnings(action="ignore"):
             body = pd.read_csv(
@@ -93,7 +113,7 @@ def _parse(content: bytes, layout: Layout, **options: Any) -> pd.DataFrame:
                 skipinitialspace=True,
                 keep_default_na=False,
                 na_values=["", "NA", "NaN", "nan"],
-                **exact | options,
+                **options,
             )
     except pd.errors.ParserError as error:
         message = str(error).rpartition("C error: ")[2]
@@ -129,7 +149,7 @@ def _without_comments(text: str, layout: Layout) -> tuple[str, list[str]]:
         (kept if is_row else skipped).extend([number] * any(map(is_value, row)))
         return line if is_row else ""
 
-    if any(mark in text for mark in ("#", "%", "//", "---", "===", "___")):
+    if any(mark[0] in text and mark in text for mark in ("#", "%", "//", "---", "===", "___")):
         text = _MAY_BE_NO_ROW.sub(replace, text)
     remarks = {
         "read lines that start with # as data, since they are full rows": kept,

@@ -162,16 +162,16 @@ def _input_errors(
 def _last(columns: list[Column]) -> str:
     """The last column, past any notes. One that might be meant as the target is never passed."""
     for column in reversed(columns):
-        words = column.words
         if column.kind == NUMBERS and not column.is_empty:
             return column.name
         if column.kind == LABELS and re.search("(?i)note|remark|comment", column.name):
             continue
+        words = column.words
         is_class = len(words) == len(column.cells) and 2 * words.nunique() <= len(words)
         if (
             column.kind != LABELS
             or is_class
-            or column.numbers.count()
+            or len(column.present)
             or words.str.contains(r"\d").mean() > 0.5
         ):
             raise InputError(

@@ -1,15 +1,18 @@
 """One column of a table: numbers, dates, clock times or labels."""
 
 import dataclasses
+import functools
 import re
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
+lazy import pandas as pd
 
 from symdiff_jax.support.errors import InputError
 from symdiff_jax.tables.numbers import MISSING, to_numbers
 from symdiff_jax.tables.times import PATTERNS, to_seconds
+
+type _Text = pd.Series | None  # Written in the class, it would load pandas.
 
 NUMBERS, LABELS = "numbers", "labels"
 _QUANTITY = r"[-+−]?[<>≤≥~≈$€£¥(]? ?[-+−]?[.,]?\d[\d.,]*([eE][-+]?\d+)? ?"
@@ -20,27 +23,37 @@ _SAMPLE = 1000
 
 @dataclasses.dataclass(frozen=True)
 class Column:
-    """Its series are indexed by line.
+    """One of plain numbers needs no pandas, which takes longer to load than a curve takes to fit.
 
     Attributes:
         kind: NUMBERS, LABELS, or a `TimeAxis`'s.
         numbers: NaN wherever a cell is no number.
-        words: The cells that are neither numbers nor missing.
-        cells: All of them, as text, if any is.
+        text: All the cells by line, if any is neither a number nor missing.
     """
 
     name: str
     kind: str
-    numbers: pd.Series
-    words: pd.Series
-    cells: pd.Series
+    lines: np.ndarray
+    numbers: np.ndarray
+    text: _Text = None
     is_unnamed: bool = False
 
     @classmethod
-    def of(cls, name: str, cells: pd.Series, mark: str = ".", is_unnamed: bool = False) -> Self:
+    def of(
+        cls,
+        name: str,
+        cells: pd.Series | np.ndarray,
+        mark: str = ".",
+        is_unnamed: bool = False,
+        lines: np.ndarray | None = None,
+    ) -> Self:
+        """An array holds floats. The `lines` of a series are its index."""
+        if isinstance(cells, np.ndarray):
+            lines = np.arange(len(cells)) if lines is None else lines
+            return cls(name, NUMBERS, lines, cells, None, is_unnamed)
+        lines = cells.index.to_numpy()
         if cells.dtype.kind in "biuf":
-            numbers = pd.Series(cells.to_numpy(float, na_value=np.nan), cells.index)
-            return cls(name, NUMBERS, numbers, pd.Series(dtype=str), numbers, is_unnamed)
+            return cls.of(name, cells.to_numpy(float, na_value=np.nan), mark, is_unnamed, lines)
         if cells.dtype.kind == "m":  # A duration is a number of seconds.
             return cls.of(name, cells.dt.total_seconds())
         cells = cells.astype(str).str.strip()
@@ -59,31 +72,49 @@ class Column:
                 ),
                 LABELS,
             )
-        return cls(name, kind, numbers, words, cells, is_unnamed)
+        return cls(name, kind, lines, numbers.to_numpy(), cells if len(words) else None, is_unnamed)
+
+    @functools.cached_property
+    def cells(self) -> pd.Series:
+        return pd.Series(self.numbers, self.lines) if self.text is None else self.text
+
+    @functools.cached_property
+    def words(self) -> pd.Series:
+        """The cells that are neither numbers nor missing."""
+        return self.cells[np.isnan(self.numbers)].dropna().astype(str)
+
+    @property
+    def has_words(self) -> bool:
+        return self.text is not None and len(self.words) > 0
 
     @property
     def strays(self) -> pd.Series:
         """The cells that are unlike the numbers or times around them."""
         if self.kind in PATTERNS:
             return self.words[~self.words.str.fullmatch(PATTERNS[self.kind])]
-        return self.words if self.numbers.count() > len(self.words) else self.words.iloc[:0]
+        return self.words if len(self.present) > len(self.words) else self.words.iloc[:0]
+
+    @property
+    def present(self) -> np.ndarray:
+        return self.numbers[~np.isnan(self.numbers)]
 
     @property
     def is_empty(self) -> bool:
-        return not self.cells.count()
+        return not (self.has_words or len(self.present))
 
     @property
     def numbers_the_rows(self) -> bool:
         is_called_so = self.is_unnamed or re.fullmatch(_ROW_NUMBERS, self.name)
-        whole = self.kind == NUMBERS and is_called_so and not (self.numbers.dropna() % 1).any()
-        return bool(whole and self.numbers.dropna().is_unique)
+        whole = (
+            self.kind == NUMBERS and is_called_so and (self.present == self.present.round()).all()
+        )
+        return bool(whole and len(np.unique(self.present)) == len(self.present))
 
-    def on(self, lines: pd.Index) -> Self:
-        if len(lines) == len(self.numbers):
-            return self
-        words = self.words[self.words.index.isin(lines)]
+    def take(self, rows: np.ndarray) -> Self:
+        """By a mask."""
+        text = None if self.text is None else self.text[rows]
         return dataclasses.replace(
-            self, numbers=self.numbers[lines], words=words, cells=self.cells[lines]
+            self, lines=self.lines[rows], numbers=self.numbers[rows], text=text
         )
 
     def values(self) -> np.ndarray:
@@ -99,19 +130,19 @@ class Column:
                 raise InputError(
                     f"in the column {self.name!r}, {error}, or --exclude the column"
                 ) from error
-        if len(self.words):
+        if self.has_words:
             raise InputError(
                 f"line {self.words.index[0]} has {self.words.iloc[0]!r} in the column "
                 f"{self.name!r}: write a plain number or leave the cell empty, or --exclude it"
             )
-        return self.numbers.to_numpy()
+        return self.numbers
 
     def labels(self) -> np.ndarray:
         """As text, empty where a cell is. A number has one spelling, however it was typed."""
-        numbers = self.numbers.dropna()
+        numbers = pd.Series(self.numbers, self.lines).dropna()
         spelled = {number: f"{number:.15g}" for number in numbers.unique().tolist()}
         text = pd.concat([numbers.map(spelled).astype(str), self.words])
-        return text.reindex(self.numbers.index).fillna("").to_numpy(str)
+        return text.reindex(self.lines).fillna("").to_numpy(str)
 
     def comparable(self) -> pd.Series:
         return pd.Series(
@@ -125,6 +156,6 @@ class Column:
                 raise InputError(f"the column {self.name!r} never holds {text!r}")
             return text
         other = Column.of(self.name, pd.Series([text]))
-        if other.kind != self.kind or other.is_empty or (self.kind == NUMBERS and len(other.words)):
+        if other.kind != self.kind or other.is_empty or (self.kind == NUMBERS and other.has_words):
             raise InputError(f"the column {self.name!r} holds {self.kind}, and {text!r} is none")
         return other.values()[0]

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-import pandas as pd
+lazy import pandas as pd
 
 from symdiff_jax.support.errors import InputError
 

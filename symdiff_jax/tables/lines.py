@@ -1,6 +1,7 @@
 """Splits lines of text into cells, and finds what separates them."""
 
 import csv
+import functools
 import re
 import statistics
 from collections.abc import Iterable
@@ -17,6 +18,7 @@ RULE = re.compile(r"[-=_+|:\s]*[-=_]{3}[-=_+|:\s]*|sep=.")
 _GLUED = re.compile(r"\d[;\t|]|[;\t|]-?\d|\d  +-?\d|\.\d+ -?\d|\d, ")
 
 
+@functools.lru_cache(4096)
 def is_value(cell: str) -> bool:
     return bool(marks_of(cell)) or looks_like_time(cell)
 

@@ -55,4 +55,5 @@ def points_for(result: Result, table: Table, sigma: str = "") -> Points:
 
 def _suits(result: Result, name: str, column: Column) -> bool:
     axis = result.time_axes.get(name)
-    return column.kind == (axis.kind if axis else NUMBERS) and not len(column.strays)
+    has_strays = column.has_words and len(column.strays)
+    return column.kind == (axis.kind if axis else NUMBERS) and not has_strays

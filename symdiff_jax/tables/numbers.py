@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-import pandas as pd
+lazy import pandas as pd
 
 from symdiff_jax.support.errors import InputError
 

@@ -11,8 +11,8 @@ import zipfile
 import zlib
 from typing import Any, NamedTuple
 
-import pandas as pd
 from bs4.dammit import UnicodeDammit
+lazy import pandas as pd
 lazy import python_calamine
 lazy from pyarrow import parquet
 
@@ -63,7 +63,7 @@ def open_table(path: PathLike, reading: Reading) -> Text | pd.DataFrame:
             f"it is damaged, or is not gzip, a workbook or Parquet ({error})"
         ) from error
     text = _decoded(content, reading.encoding).removeprefix("\ufeff")
-    if not text.strip() or "\0" in text:
+    if not text or text.isspace() or "\0" in text:
         raise InputError("it is empty or is no table. If it is text, give its --encoding")
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     return Text(_WRAPPED_CELL.sub(lambda cell: cell[0].replace("\n", " "), text))

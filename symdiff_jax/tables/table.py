@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
+lazy import pandas as pd
 
 from symdiff_jax.support.errors import InputError, listed
 from symdiff_jax.support.files import PathLike
@@ -42,6 +42,11 @@ class Table:
             f"no column is named {name!r}; there are {listed(list(map(repr, self.columns)), 20)}"
         )
 
+    def take(self, rows: np.ndarray) -> Table:
+        """By a mask."""
+        columns = {name: column.take(rows) for name, column in self.columns.items()}
+        return dataclasses.replace(self, columns=columns, lines=self.lines[rows])
+
     def values(self, names: Sequence[str]) -> np.ndarray:
         """(rows, columns), with NaN for missing values, and times in seconds."""
         columns = [self.columns[name].values() for name in names]
@@ -56,8 +61,11 @@ def read_table(path: PathLike, reading: Reading = Reading()) -> Table:  # noqa: 
         names = split_names(reading.names) or [str(name) for name in source.columns]
         if len(names) != source.shape[1]:
             raise InputError(f"--names gives {len(names)} names for {source.shape[1]} columns")
-        body = source.set_axis(source.index + 1).set_axis(range(len(names)), axis=1)
-        return _interpret(Cells(names, body.iloc[reading.skip :], reading.decimal or "."), reading)
+        body = source.set_axis(source.index + 1).iloc[reading.skip :]
+        columns = [cells for _, cells in body.items()]
+        return _interpret(
+            Cells(names, body.index.to_numpy(), columns, reading.decimal or "."), reading
+        )
     except InputError as error:
         raise InputError(
             f"cannot read {'standard input' if path == '-' else path}: {error}"
@@ -65,15 +73,15 @@ def read_table(path: PathLike, reading: Reading = Reading()) -> Table:  # noqa: 
 
 
 def _interpret(cells: Cells, reading: Reading) -> Table:
-    header, body, mark, remarks = cells.header, cells.body, cells.decimal, list(cells.remarks)
-    given = [" ".join(name.split()) for name in header or [""] * body.shape[1]]
-    present = [k for k in body if given[k] or body[k].notna().any()]
+    header, lines, body, mark, remarks = *cells[:4], list(cells.remarks)
+    given = [" ".join(name.split()) for name in header or [""] * len(body)]
+    present = [k for k, column in enumerate(body) if given[k] or (column == column).any()]
     names = {k: given[k] or f"x{place + 1}" for place, k in enumerate(present)}
     if len(set(names.values())) < len(names):
         repeated = next(name for name in given if list(names.values()).count(name) > 1)
         raise InputError(f"two columns are named {repeated!r}: rename one, or give --names")
     columns = {
-        k: Column.of(name, body[k], mark, bool(header) and not given[k])
+        k: Column.of(name, body[k], mark, bool(header) and not given[k], lines)
         for k, name in names.items()
     }
     if not (numeric := [k for k, column in columns.items() if column.kind == NUMBERS]):
@@ -81,27 +89,27 @@ def _interpret(cells: Cells, reading: Reading) -> Table:
     if not numeric:
         raise InputError("it has no column of numbers")
 
-    lines = body.index
+    table = Table(
+        {c.name: c for c in columns.values()}, [*names.values()], bool(header), lines, remarks
+    )
     if notes := _not_measurements(columns, numeric, given * bool(header)):
         remarks.append(f"left out lines that are not measurements: {listed(notes)}")
-        lines = lines.difference(notes)
-    by_name = {column.name: column.on(lines) for column in columns.values()}
-    table = Table(by_name, list(by_name), bool(header), lines.to_numpy(), remarks)
+        table = table.take(~np.isin(lines, notes))
     if reading.where:
-        lines = lines[_matching(table, reading.where)]
-    excluded = [table.find(name) for name in split_names(reading.exclude, by_name)]
-    kept = {name: column.on(lines) for name, column in by_name.items() if name not in excluded}
-    return dataclasses.replace(table, columns=kept, lines=lines.to_numpy())
+        table = table.take(_matching(table, reading.where))
+    excluded = [table.find(name) for name in split_names(reading.exclude, table.columns)]
+    kept = {name: column for name, column in table.columns.items() if name not in excluded}
+    return dataclasses.replace(table, columns=kept)
 
 
 def _not_measurements(
     columns: dict[int, Column], numeric: list[int], header: list[str]
 ) -> list[int]:
-    strays = {k: words for k, column in columns.items() if len(words := column.strays)}
+    strays = {k: words for k, c in columns.items() if c.has_words and len(words := c.strays)}
     labels = {k: column.words.iloc[-20:] for k, column in columns.items() if column.kind == LABELS}
     if not (strays or labels):
         return []
-    numbers = pd.DataFrame({k: columns[k].numbers for k in numeric})
+    numbers = pd.DataFrame({k: columns[k].numbers for k in numeric}, columns[numeric[0]].lines)
     notes = notes_among(numbers, pd.DataFrame(strays), header) if strays else numbers.index[:0]
     return notes.union(summaries_among(numbers.drop(notes), pd.DataFrame(strays | labels))).tolist()
 

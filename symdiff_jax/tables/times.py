@@ -4,8 +4,8 @@ import re
 import warnings
 
 import numpy as np
-import pandas as pd
-from pandas.tseries.api import guess_datetime_format
+lazy import pandas as pd
+lazy from pandas.tseries.api import guess_datetime_format
 
 from symdiff_jax.problems.time_axis import CLOCK, DATE
 from symdiff_jax.support.errors import InputError

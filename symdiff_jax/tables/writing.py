@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
+lazy import pandas as pd
 
 from symdiff_jax.support.errors import InputError
 from symdiff_jax.support.files import Kind, PathLike, check_output, replacing, text_output

@@ -61,7 +61,7 @@ def test_every_export_gives_what_predict_does(seed, command, tmp_path):
     check(SymbolicDiffusionRegressor.load(path).predict(X), 0)
     X[names[::-1]].to_csv(tmp_path / "new.csv", index=False)
     output = command("predict", path, tmp_path / "new.csv")[1]
-    check(pd.read_csv(io.StringIO(output), float_precision="round_trip").prediction, 0)
+    check(pd.read_csv(io.StringIO(output)).prediction, 0)
     MathTextParser("path").parse(f"${model.latex()}$")
 
 

@@ -108,6 +108,13 @@ def test_a_total_or_a_note_may_stand_among_dates(read):
     assert (found.x.tolist(), found.y.tolist()) == ([[0], [1]], [1, 2])
 
 
+@pytest.mark.parametrize("label", ["", "a,"])
+def test_every_digit_is_read_whichever_parser_runs(read, rng, label):
+    rows = rng.normal(size=(300, 2)) * 10.0 ** rng.integers(-300, 300, (300, 2))
+    found = read("".join(f"{label}{x!r},{y!r}\n" for x, y in rows.tolist()))
+    np.testing.assert_array_equal(np.column_stack([found.x, found.y]), rows)
+
+
 def test_a_dilution_series_keeps_its_last_row(read):
     rows = "".join(f"w{k},{2**k},{3 * 2**k}\n" for k in range(12))
     assert len(read("well,x,y\n" + rows).y) == 12
