@@ -23,6 +23,8 @@ class Settings:
         pursue=1.0,
         match=8.0,
         peel=3.0,
+        grow=2.0,
+        anneal=4.0,
         recombine=0.25,
         twins=0.7,
         waves=0.4,
@@ -57,6 +59,13 @@ class Settings:
     template_starts: int = 256
     rarest_exponent: float = 12.0
     """Nats beyond a free one. A rarer exact exponent is not tried."""
+
+    # A template with no hole.
+    curve_rounds: int = 6
+    curve_races: int = 16
+    curve_starts: int = 32
+    """Each round has so many races, of so many starts."""
+    polished: int = 4
 
     # Rows.
     search_rows: int = 1024
@@ -96,6 +105,8 @@ class Settings:
     # Groups.
     judging_groups: int = 12
     """The groups that the search scores its formulas on. Finalists are fitted to all."""
+    proposing_rows: int = 7
+    """The fewest in a group that is to propose formulas by itself."""
     rows_a_group: int = 64
     group_margin: float = 4.0
     """A formula that is so many nats behind on the proposing rows gets only a quick look."""
@@ -150,6 +161,14 @@ class Settings:
     law_starts: int = 12
     law_parts: int = 6
     """The named laws that become candidates, and those that are added to the leader."""
+    starts_a_constant: int = 8
+    rough_rows: int = 128
+    second_look: int = 30
+    """Each named law is first fitted to so many rows. So many of the best then get more starts."""
+    break_places: int = 3
+    """The largest jumps, and the pairs of variables, that are tried for a break."""
+    ratio_trials: int = 8
+    """Null spaces in a turn of `rational`."""
     faint_exponent: float = 0.06
     """Below it, a power is also tried as a logarithm."""
     steep_exponent: float = 5.0
@@ -197,8 +216,6 @@ class Settings:
     growth_rows: tuple[int, int] = (200, 320)
     """The fewest that it needs, and the most that it uses."""
     growth_after: int = 200
-    growth_wait: tuple[int, float] = (40, 0.08)
-    """Candidates between two attempts: so many, and this share of those so far."""
     growth_setback: float = 0.7
     """An attempt adds at least this to its target's mean log residual, so that others get one."""
     growth_choices: tuple[tuple[float, ...], ...] = (0.003, 0.01), (25, 50), (60, 120, 700)
@@ -226,6 +243,29 @@ class Settings:
     most_cycles: int = 16
     """Across the range of a term whose coefficient is free."""
 
+    # Annealing trees.
+    anneal_after: int = 200
+    anneal_wait: int = 60
+    """Candidates before its first turn, and at least between two."""
+    anneal_least: int = 10
+    """With fewer rows of whole numbers, some tree would be exact by chance."""
+    anneal_rows: tuple[int, int] = (32, 64)
+    chain_steps: tuple[int, int] = (1400, 800)
+    """While the leader leaves structure, and once it leaves only noise."""
+    chains: int = 128
+    sharpness: tuple[float, float] = (25.0, 160.0)
+    """Each chain counts the data as a number of rows in this range."""
+    seeded_chains: int = 16
+    continued_chains: int = 80
+    """So many start from entries of the archive, and from the trees that the last turn kept."""
+    kept_trees: int = 48
+    dearest_tree: float = 150.0
+    """In nats."""
+    plain_slack: float = 0.3
+    """A start's coefficient becomes 1/2, 1 or 2 if their logarithms differ by less."""
+    annealed: int = 8
+    """The trees that a turn hands in."""
+
     # Sub-searches.
     sub_search_patience: int = 400
     """One hands back after so many candidates with no gain."""
@@ -251,8 +291,12 @@ class Settings:
     restart_size: float = 20.0
     """A fresh start keeps the entries below this size."""
 
+    # Islands.
     epoch: int = 4000
     """Candidates that an island fits between two exchanges."""
+    migrants: int = 4
+    home_share: float = 0.03
+    """Of the budget, kept for the main process to merge the islands' formulas."""
 
     # Stopping.
     progress_nats: float = 2.0

@@ -41,8 +41,7 @@ def run(
     finished = {tuple(record[key] for key in (*SETTINGS, "problem")) for record in done}
     warm = set()
     first, stride = shard
-    source = _STUDIES.get(suite, functools.partial(cases, suite))
-    for case in itertools.islice(source(folder, noise, options.seed), first, None, stride):
+    for case in itertools.islice(cases_of(suite, folder, noise, options.seed), first, None, stride):
         for label, method in methods.items():
             key = suite, noise, label, options.time_limit, options.seed, case.name
             if key in finished:
@@ -52,6 +51,10 @@ def run(
                 warm_up(method, options, kind[1])
             setting = dict(zip((*SETTINGS, "problem"), key, strict=True))
             yield setting | attempt(method, case, options)
+
+
+def cases_of(suite: str, folder: Path, noise: float, seed: int) -> Iterator[Case]:
+    return _STUDIES.get(suite, functools.partial(cases, suite))(folder, noise, seed)
 
 
 def read_records(path: Path) -> list[Record]:
@@ -95,9 +98,9 @@ def attempt(method: Method, case: Case, options: Options) -> Record:
 
 
 def warm_up(method: Method, options: Options, grouped: bool = False) -> None:
-    """On a law that needs the network. A peer, which counts no candidates, gets a second."""
+    """On a table that needs the network and every kernel. A peer gets a second."""
     x = np.random.default_rng(0).uniform(1, 2, (64, 2))
-    y = np.sin(3 * x[:, 0] ** 2.3) + x[:, 1]
-    brief = dataclasses.replace(options, time_limit=None, max_candidates=300)
+    y = np.sin(3 * x[:, 0] ** 2.3) + x[:, 1] + 0.05 * np.cos(np.arange(64) ** 2)
+    brief = dataclasses.replace(options, time_limit=None, max_candidates=500)
     design = Design("group", np.repeat(["a", "b"], 32)) if grouped else PLAIN
     method(Case("warm-up", ["a", "b"], x, y, x, y, design=design), brief)

@@ -119,16 +119,10 @@ def from_postfix(skeleton: Skeleton, constants: Sequence[float], num_variables: 
         match token:
             case "M":
                 return (Term(next(numbers), tuple([next(numbers) for _ in range(num_variables)])),)
-            case "+":
-                return add(*operands)
-            case "-":
-                return add(operands[0], scale(operands[1], -1.0))
-            case "*":
-                return multiply(*operands)
+            case "+" | "-" | "*" | "/":
+                return join(token, *operands)
             case "min" | "max":
                 return (call(1.0, token, *map(as_term, operands)),)
-            case "/":
-                return multiply(operands[0], raise_to(operands[1], -1.0))
             case "**" if len(operands[1]) == 1 and operands[1][0].is_constant:
                 return raise_to(operands[0], operands[1][0].coefficient)
             case "**":
@@ -138,6 +132,13 @@ def from_postfix(skeleton: Skeleton, constants: Sequence[float], num_variables: 
         return (constant(next(numbers) if token == "C" else float(token), num_variables),)
 
     return fold(skeleton, combine)
+
+
+def join(operator: str, left: Sum, right: Sum) -> Sum:
+    """By +, -, * or /."""
+    if operator in "+-":
+        return add(left, scale(right, -1.0) if operator == "-" else right)
+    return multiply(left, raise_to(right, -1.0) if operator == "/" else right)
 
 
 def scale(terms: Sum, multiplier: float) -> Sum:

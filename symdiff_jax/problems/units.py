@@ -65,6 +65,18 @@ class Dimensions:
                     count += self.coincidences(argument, 0 * wanted)
         return int(count)
 
+    def is_balanced(self, formula: Sum, wanted: np.ndarray | None = None) -> bool:
+        """Whether it needs no dimensional constant, but perhaps for an outer scale."""
+        wanted = self._of(formula[0]) if wanted is None else wanted
+        return all(
+            np.abs(self._of(term) - wanted).max(initial=0) < 1e-9
+            and all(
+                self.is_balanced(argument, None if function in ("", "abs") else 0 * wanted)
+                for function, argument, _ in term.factors
+            )
+            for term in formula
+        )
+
     def _of(self, term: Term) -> np.ndarray:
         brackets = (f.power * self._of(f.argument[0]) for f in term.factors if f[0] in ("", "abs"))
         return sum(brackets, term.exponents @ self.variables)

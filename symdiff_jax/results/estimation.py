@@ -13,7 +13,7 @@ from symdiff_jax.fitting.input_errors import effective_rows
 from symdiff_jax.fitting.refinement import Decomposition, refine
 from symdiff_jax.formulas.predictor import Predictor
 from symdiff_jax.problems.measurements import Measurements
-from symdiff_jax.results.restrictions import restrict, with_names
+from symdiff_jax.results.restrictions import restrict, with_names, with_simple_numbers
 from symdiff_jax.statistics.discrepancy import Discrepancy, Misfit
 from symdiff_jax.statistics.gross_errors import find_misses
 from symdiff_jax.statistics.likelihood import Likelihood
@@ -80,16 +80,25 @@ class Estimator:
         likelihood = Likelihood.of(self.data.take(sample), tuple(outliers), (self.given or 0) ** 2)
         self.groups = Groups(likelihood, self.codes[self.rows], measured.marks)
 
-    def estimate(self, form: Predictor, is_searched: bool, is_scattered: bool) -> Estimate | None:
-        """None if it cannot be fitted. A form that is not the user's may have a smooth misfit."""
+    def estimate(
+        self, form: Predictor, is_searched: bool, is_scattered: bool, is_pinned: bool = False
+    ) -> Estimate | None:
+        """None if it cannot be fitted. A form that is not the user's may have a smooth misfit.
+
+        With `is_pinned`, the coefficients that start out simple are also tried as exact together.
+        """
         form = with_names(form)
         if self.measured.design.labels is None:
-            first = Estimate([form], np.zeros(len(form.places), bool), self.groups, self.given, 0.0)
-            found = self._refitted(first, self.rows)
             has_units = bool(self.measured.problem.dimensions)
-            predictor, gains = restrict(found.members[0], found.groups.likelihood, has_units)
-            found = found._replace(members=[predictor], own=found.own[: len(predictor.places)])
-            found = found._replace(nats=found.nats - sum(gains.values()), gains=gains)
+            found = _restricted(free := self._fitted(form), has_units)
+            if is_pinned:
+                simple, price = with_simple_numbers(form, len(self.data.x), has_units)
+                exact = self._fitted(simple)
+                gains = dict.fromkeys(
+                    {*form.places} - {*simple.places}, free.nats - exact.nats - price
+                )
+                exact = _restricted(exact._replace(nats=exact.nats + price, gains=gains), True)
+                found = exact if gains and exact.nats < found.nats else found
         else:
             fit = self.groups.best_fit(form)
             found = Estimate(fit.members, fit.own, self.groups, self.given, fit.nats)
@@ -122,6 +131,10 @@ class Estimator:
             groups, nats = Groups(likelihood, self.codes[rows]), found.nats
             found = self._refitted(found._replace(groups=groups), rows)._replace(nats=nats)
         return self._shaped(found)
+
+    def _fitted(self, form: Predictor) -> Estimate:
+        first = Estimate([form], np.zeros(len(form.places), bool), self.groups, self.given, 0.0)
+        return self._refitted(first, self.rows)
 
     def _refitted(self, found: Estimate, rows: np.ndarray) -> Estimate:
         """Its `groups` must hold these rows."""
@@ -177,6 +190,12 @@ def sparing_groups(outliers: tuple[int, ...], codes: np.ndarray) -> tuple[int, .
     sizes, rows = np.bincount(codes), np.array(outliers, int)
     lost = np.bincount(codes[rows], minlength=len(sizes))
     return tuple(rows[(2 * lost < sizes)[codes[rows]]].tolist())
+
+
+def _restricted(found: Estimate, has_exact: bool) -> Estimate:
+    predictor, gains = restrict(found.members[0], found.groups.likelihood, has_exact)
+    found = found._replace(members=[predictor], own=found.own[: len(predictor.places)])
+    return found._replace(nats=found.nats - sum(gains.values()), gains=found.gains | gains)
 
 
 def _polished(found: Estimate, tolerance: float) -> Estimate:

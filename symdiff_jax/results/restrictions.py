@@ -24,6 +24,7 @@ type Number = Any  # A float or an array.
 PRECISION = 1e-11  # No constant is known to a smaller share of itself.
 _COHERENT_UNITS = 0.1  # The prior chance that a table's units make its coefficients simple.
 _TIE = 0.1  # The prior chance that some two constants are one.
+_SIGN_NATS = math.log(2)
 _SIMPLE = np.array(list(SIMPLE_NUMBERS))
 
 
@@ -123,6 +124,20 @@ def ties(
         factor = log_bayes_factor(min(abs(values[[j, k]])), gap, error, freedom)
         if (gain := factor + math.log(chance / len(pairs))) > 0:
             yield Restriction(float(gain), k, sign, j)
+
+
+def with_simple_numbers(
+    predictor: Predictor, num_variables: int, has_exact: bool
+) -> tuple[Predictor, float]:
+    """With each coefficient exact that is simple as it stands, and -log p of those numbers."""
+    numbers, costs, nats = list(predictor.numbers), shared_prior().costs(COEFFICIENTS), 0.0
+    kinds = roles(predictor.skeleton, num_variables)
+    for k in predictor.places:
+        simple = float(_SIMPLE[np.abs(_SIMPLE - abs(numbers[k])).argmin()])
+        if kinds[k] == COEFFICIENT and math.isclose(abs(numbers[k]), simple):
+            numbers[k], nats = math.copysign(simple, numbers[k]), nats + costs[simple] + _SIGN_NATS
+    coherence = -math.log(1 if has_exact or not nats else _COHERENT_UNITS)
+    return Predictor(predictor.skeleton, tuple(numbers)), nats + coherence
 
 
 def pinned(predictor: Predictor, restriction: Restriction) -> Predictor:

@@ -1,5 +1,6 @@
 """What a search may use, and how it shares the fitting out among threads."""
 
+import contextvars
 import dataclasses
 import math
 from collections.abc import Callable
@@ -40,6 +41,12 @@ class Budget:
             self.spent + _LAST_CANDIDATES >= self.candidates
             or clock() + _LAST_SECONDS > self.deadline
         )
+
+    def aside[T](self, job: Callable[[], T]) -> Callable[[], T]:
+        """Starts a job on another thread, if there is one. What it returns gives the result."""
+        if self.threads == 1:
+            return job
+        return self.pool.submit(contextvars.copy_context().run, job).result
 
     def start(self, batch: Batch, deadline: float = math.inf) -> Callable[[], int]:
         """Sets the other threads to work on a batch.

@@ -18,7 +18,6 @@ from symdiff_jax.statistics.likelihood import Likelihood
 from symdiff_jax.support.compiled import clock
 from symdiff_jax.support.errors import InputError
 
-_ROUNDS, _GROUPS, _STARTS, _POLISHED = 6, 16, 32, 4
 _PHASE_NATS = 1.5  # The most fine-tuning of a phase that is within a turn.
 _EQUAL = 1e-7  # Losses within this share of each other belong to one curve.
 
@@ -76,21 +75,26 @@ class _Fitter:
     def __init__(self, problem: Problem, budget: Budget, seed: int) -> None:
         self.problem, self.budget, self.rng = problem, budget, np.random.default_rng(seed)
         self.layout, self.template = problem.layout(()), problem.template
+        self.settings = problem.settings
         self.x, self.y = problem.data.x * problem.x_sizes[:, None], problem.data.y * problem.y_size
 
     def from_scratch(self, likelihood: Likelihood) -> list[Entry]:
         given, fits, rng = np.array(self.template.parameters), [], self.rng
         if not (len(given) and np.isnan(given).all()):
             starts = wild_starts(
-                self.template, self.x, self.y, _STARTS if np.isnan(given).any() else 1, rng
+                self.template,
+                self.x,
+                self.y,
+                self.settings.curve_starts if np.isnan(given).any() else 1,
+                rng,
             )
             nearby = [starts * rng.lognormal(0, 0.2, starts.shape) for _ in range(8)]
             fits = self._race([starts], likelihood) + self._race(nearby, likelihood)
-        for _ in range(_ROUNDS * bool(len(given))):
+        for _ in range(self.settings.curve_rounds * bool(len(given))):
             best = _best(fits) if fits else None
             if best and (best.is_exact or clock() > self.budget.deadline):
                 break
-            groups = [self._wild() for _ in range(_GROUPS)]
+            groups = [self._wild() for _ in range(self.settings.curve_races)]
             for starts in groups[::2] if best else ():  # These keep most of the best constants.
                 assert best
                 np.copyto(starts, best.own, where=rng.random(starts.shape) > rng.uniform(0.15, 0.5))
@@ -121,7 +125,9 @@ class _Fitter:
         return found
 
     def _wild(self) -> np.ndarray:
-        return wild_starts(self.template, self.x, self.y, _STARTS, self.rng, as_given=False)
+        return wild_starts(
+            self.template, self.x, self.y, self.settings.curve_starts, self.rng, as_given=False
+        )
 
     def _tuned(self, best: Entry | None, likelihood: Likelihood) -> list[np.ndarray]:
         """Groups of starts whose waves have the frequencies of the target or of the residuals."""
@@ -137,7 +143,9 @@ class _Fitter:
         return groups
 
     def _race(self, groups: list[np.ndarray], likelihood: Likelihood) -> list[Entry]:
-        return self.polish(self._fit(groups, likelihood, 1e-7)[:_POLISHED], likelihood)
+        return self.polish(
+            self._fit(groups, likelihood, 1e-7)[: self.settings.polished], likelihood
+        )
 
     def _fit(
         self, groups: list[np.ndarray], likelihood: Likelihood, tolerance: float

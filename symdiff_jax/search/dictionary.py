@@ -51,11 +51,11 @@ def _onset(sign: float) -> _Rule:
 
 _SUMS = (
     _Rule("+", 0, np.add, add),
-    _Rule("+", 0, np.subtract, lambda a, b: add(a, scale(b, -1.0))),
+    _Rule("+", 0, np.subtract, functools.partial(terms.join, "-")),
 )
 _PRODUCTS = (
     _Rule("*", 0, np.multiply, multiply),
-    _Rule("/", 0, np.divide, lambda a, b: multiply(a, raise_to(b, -1.0))),
+    _Rule("/", 0, np.divide, functools.partial(terms.join, "/")),
 )
 _UNARY = (
     *(_power("*", 2.0), _power("/", -1.0), _power("sqrt", 0.5)),

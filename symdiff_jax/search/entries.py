@@ -54,6 +54,8 @@ class Entry:
         nats: Its score.
         length: The tokens of its candidate.
         lineage: The moves that led to it.
+        is_pinned: Whether its score takes the coefficients that are simple in the user's units
+            as exact.
     """
 
     problem: Problem
@@ -67,6 +69,7 @@ class Entry:
     nats: float
     length: int = 0
     lineage: tuple[str, ...] = ()
+    is_pinned: bool = False
 
     @functools.cached_property
     def parts(self) -> tuple[Sum, ...]:

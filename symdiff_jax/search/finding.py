@@ -29,6 +29,8 @@ from symdiff_jax.support.blas import one_blas_thread
 from symdiff_jax.support.compiled import NUM_CORES, clock
 from symdiff_jax.support.errors import InputError
 
+_SPARE_THREADS = 3  # So that no fit queues behind the jobs that moves set aside.
+
 
 def find_law(
     table: np.ndarray,
@@ -57,7 +59,8 @@ def find_law(
         earlier: The result of a search to continue, with a budget of its own.
     """
     started, limit, threads = clock(), options.time_limit or math.inf, options.threads or NUM_CORES
-    with np.errstate(all="ignore"), one_blas_thread(), ThreadPoolExecutor(threads) as pool:
+    pool = ThreadPoolExecutor(threads + _SPARE_THREADS)
+    with np.errstate(all="ignore"), one_blas_thread(), pool:
         measured = Measurements.of(
             table, y, features, target, options, weights, given_errors, design
         )

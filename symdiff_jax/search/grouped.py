@@ -14,8 +14,6 @@ from symdiff_jax.problems.problem import GroupedRows, Problem
 from symdiff_jax.results.estimation import sparing_groups
 from symdiff_jax.statistics.gross_errors import find_misses
 
-_FEWEST_ROWS = 7  # In a group that is to propose formulas by itself.
-
 
 def sample_of(measured: Measurements) -> np.ndarray:
     """The rows that finalists are compared on: the first of the table, and enough of each group."""
@@ -42,7 +40,7 @@ def proposing_problems(measured: Measurements, sample: np.ndarray) -> list[Probl
     problem = copy.replace(problem, grouped=GroupedRows(*rows, measured.marks))
     spreads = [math.log(sizes[g]) * y[codes == g].std() ** 0.2 for g in largest]
     alone = sample[codes == largest[np.argmax(spreads)]][: settings.search_rows]
-    own = [problem.take(alone)] * (len(alone) >= _FEWEST_ROWS and len(sizes) > 1)
+    own = [problem.take(alone)] * (len(alone) >= settings.proposing_rows and len(sizes) > 1)
     return [*own, problem.take(sample[judging])]
 
 

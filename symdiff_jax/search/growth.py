@@ -5,6 +5,8 @@ law has, because a wrong one does no harm: once the true ones are all in, nothin
 others' coefficients vanish. That takes exact data.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from symdiff_jax.formulas.terms import Sum, add, scale
@@ -33,9 +35,9 @@ class Growth:
         for _ in range(3):
             self._reweigh()
 
-    def exact_sum(self) -> Sum:
+    def exact_sum(self, must_stop: Callable[[], bool] = bool) -> Sum:
         """Empty if it stalls short of one, or if that has too many terms to be a law."""
-        while self.rounds < self.settings.growth_rounds:
+        while self.rounds < self.settings.growth_rounds and not must_stop():
             before, self.rounds = self._loss, self.rounds + 1
             for _ in range(_STEPS):
                 if self._loss > _ROUNDING:

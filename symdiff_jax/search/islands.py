@@ -30,9 +30,7 @@ from symdiff_jax.search.stopping import is_done
 from symdiff_jax.support.blas import one_blas_thread
 from symdiff_jax.support.compiled import clock
 
-_MIGRANTS = 4
 _ATTEMPTS = 3  # At an epoch whose workers die.
-_HOME_SHARE = 0.03  # Of the budget, kept for the main process to merge the islands' formulas.
 
 
 def snapshot(entry: Entry) -> Snapshot:
@@ -63,15 +61,15 @@ def explore(
 ) -> None:
     """Spends nearly all the state's budget on islands, and takes in their best after each epoch."""
     budget, count, problem = state.budget, options.islands, copy.replace(state.problem)
-    kept, epoch = [list(earlier)] * count, 0
-    most = (1 - _HOME_SHARE) * budget.candidates
-    deadline = budget.deadline - min(_HOME_SHARE * (budget.deadline - clock()), 1.0)
+    kept, epoch, home = [list(earlier)] * count, 0, state.settings.home_share
+    most = (1 - home) * budget.candidates
+    deadline = budget.deadline - min(home * (budget.deadline - clock()), 1.0)
     while (
         length := min((most - budget.spent) / count, state.settings.epoch)
     ) >= 1 and clock() < deadline:
         ends, arrivals = (
             time.time() + deadline - clock(),
-            [kept[k - 1][:_MIGRANTS] for k in range(count)],
+            [kept[k - 1][: state.settings.migrants] for k in range(count)],
         )
         tasks = {
             k: (problem, options, kept[k] + arrivals[k], (state.seed, epoch, k), int(length), ends)
@@ -93,7 +91,7 @@ def explore(
         after_epoch()
         if not results or all(done for *_, done in results.values()) or state.is_solved:
             break
-    budget.candidates = min(budget.candidates, budget.spent + _HOME_SHARE * state.settings.epoch)
+    budget.candidates = min(budget.candidates, budget.spent + home * state.settings.epoch)
 
 
 def _run(tasks: dict[int, tuple]) -> dict[int, tuple[list[Snapshot], int, bool]]:

@@ -18,12 +18,10 @@ from symdiff_jax.search.scoring import score
 from symdiff_jax.statistics.laws import is_further_power, with_whole_powers
 from symdiff_jax.statistics.likelihood import Likelihood
 
-_STARTS_A_CONSTANT = 8
 _GRACE = 0.1  # Seconds past the deadline, for a search that had no time for the laws before.
-_STOCK, _ROUGH_ROWS, _WIDE = 1024, 128, 8
+_STOCK, _WIDE = 1024, 8
 _POWERS = np.array([1.0, 1.0, 0.0, -1.0])
 _GAPS = 64  # Those nearest to a step are tried for its place.
-_SECOND_LOOK = 30  # So many of the best get more starts, and every noise model.
 
 type _Trial = tuple[Problem, np.ndarray, Likelihood]
 
@@ -41,7 +39,7 @@ def fit_laws(problem: Problem, likelihoods: Sequence[Likelihood], budget: Budget
     def wild(law: Problem, times: int = 1) -> np.ndarray:
         template, size = law.template, len(law.template.names)
         powers = [k for k, p in enumerate(template.parameters) if is_further_power(p)]
-        count = times * _STARTS_A_CONSTANT * max(size - len(powers) - 1, 1)
+        count = times * problem.settings.starts_a_constant * max(size - len(powers) - 1, 1)
         column = _first_input(template)
         starts = stocks[column][rng.integers(_STOCK, size=count), :size]
         _place_centres(template, starts[::2], x[column], y, rng)
@@ -55,14 +53,14 @@ def fit_laws(problem: Problem, likelihoods: Sequence[Likelihood], budget: Budget
     trials += [(law, starts, likelihoods[0]) for law in waves for starts in _tuned(law, wild(law))]
     found = _fitted(trials, budget, is_rough=True)
     trials = []
-    for law, own, under in found[:_SECOND_LOOK]:
+    for law, own, under in found[: problem.settings.second_look]:
         trials += [(law, own, likelihood) for likelihood in likelihoods]
         trials.append((law, wild(law, 2), under))
         if any(map(is_further_power, law.template.numbers)):
             whole = problem.with_template(with_whole_powers(law.template, own[0].tolist()))
             starts = np.array([whole.template.parameters], float)
             trials += [(whole, starts, likelihood) for likelihood in likelihoods]
-    found = _fitted(trials, budget, is_rough=False) or found[:_SECOND_LOOK]
+    found = _fitted(trials, budget, is_rough=False) or found[: problem.settings.second_look]
     return _best_of_each([_scored(*trial) for trial in found])
 
 
@@ -93,7 +91,7 @@ def _tuned(law: Problem, starts: np.ndarray) -> Iterator[np.ndarray]:
     trend = np.vander((x[0] - x[0].mean()) / (x[0].std() + 1e-300), 3)
     ripple = y - trend @ np.linalg.lstsq(trend, y)[0]
     for known in frequency_starts(law.predictor((), starts[0]), x, ripple)[:2]:
-        yield np.where(np.isnan(known), starts, known)[: 2 * _STARTS_A_CONSTANT]
+        yield np.where(np.isnan(known), starts, known)[: 2 * law.settings.starts_a_constant]
 
 
 def _fitted(trials: Sequence[_Trial], budget: Budget, is_rough: bool) -> list[_Trial]:
@@ -101,7 +99,9 @@ def _fitted(trials: Sequence[_Trial], budget: Budget, is_rough: bool) -> list[_T
     if not trials:
         return []
     jobs, best = [], dict[Problem, tuple[float, _Trial]]()
-    rows = np.setdiff1d(np.arange(len(trials[0][0].data.y))[:_ROUGH_ROWS], trials[0][2].outliers)
+    first, _, likelihood = trials[0]
+    rows = np.arange(min(len(first.data.y), first.settings.rough_rows))
+    rows = np.setdiff1d(rows, likelihood.outliers)
     for law, own, likelihood in trials:
         at = law.layout(())
         job = Job(

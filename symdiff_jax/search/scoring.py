@@ -1,5 +1,6 @@
 """The score that the search minimises, and the way from candidates to scored entries."""
 
+import copy
 import math
 from collections.abc import Sequence
 
@@ -9,11 +10,13 @@ from symdiff_jax.fitting.batch import Batch, Job
 from symdiff_jax.fitting.snapping import TO_MENU, Menu
 from symdiff_jax.formulas.canonical import sparsest
 from symdiff_jax.formulas.parameters import Parameter
-from symdiff_jax.formulas.predictor import FIXED
-from symdiff_jax.formulas.terms import Sum, from_postfix
+from symdiff_jax.formulas.predictor import FIXED, Predictor
+from symdiff_jax.formulas.scaling import in_units
+from symdiff_jax.formulas.terms import Sum, from_postfix, to_postfix
 from symdiff_jax.problems.problem import Problem
 from symdiff_jax.problems.units import Dimensions
 from symdiff_jax.problems.variables import is_too_steep
+from symdiff_jax.results.restrictions import with_simple_numbers
 from symdiff_jax.search.entries import Candidate, Entry
 from symdiff_jax.settings import Settings
 from symdiff_jax.statistics.likelihood import Likelihood
@@ -54,6 +57,26 @@ def score(
         nats += min((problem.shape.violation(values) / spread) ** 2, 1e6)
     scores = loss, size, prior, nats + prior if nats < math.inf else math.inf
     return Entry(problem, spelled, own, predictor, likelihood, *scores, length, lineage)
+
+
+def pinned_score(
+    problem: Problem, formula: Sum, likelihood: Likelihood, lineage: tuple[str, ...]
+) -> Entry:
+    """The entry of a formula as it stands, with exact numbers where the user's units show them."""
+    entry = score(problem, (formula,), (), likelihood, len(to_postfix(formula)[0]), lineage)
+    if problem.dimensions and not problem.dimensions.is_balanced(formula):
+        return entry  # A constant that has a unit is not a simple number.
+    written = sparsest(in_units(formula, problem.x_sizes, problem.y_size), problem.positive)
+    skeleton, numbers = to_postfix(written)
+    simple, price = with_simple_numbers(
+        Predictor(skeleton, tuple(numbers)), problem.num_variables, bool(problem.dimensions)
+    )
+    free, spared = len(simple.places), len(entry.predictor.places) - len(simple.places)
+    nats = likelihood.nats(entry.loss, free) + entry.prior + price
+    if not (spared > 0 and nats < entry.nats < math.inf):
+        return entry
+    size = entry.size - problem.settings.parameter_nats * spared + price
+    return copy.replace(entry, size=size, nats=nats, is_pinned=True)
 
 
 def _unit_credit(units: Dimensions, formula: Sum, prior: float, settings: Settings) -> float:

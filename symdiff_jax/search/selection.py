@@ -21,7 +21,8 @@ from symdiff_jax.results.profiles import profile_intervals
 from symdiff_jax.results.result import Rival
 from symdiff_jax.search.budget import Budget
 from symdiff_jax.search.entries import Entry
-from symdiff_jax.search.scoring import Scorer
+from symdiff_jax.search.pieces import Piece
+from symdiff_jax.search.scoring import Scorer, pinned_score
 from symdiff_jax.statistics.gross_errors import find_misses
 from symdiff_jax.statistics.likelihood import Likelihood
 from symdiff_jax.statistics.poles import has_arc, has_hidden_pole, has_pole_near
@@ -87,7 +88,7 @@ class Selection:
             shift *= len(sample) > len(best.likelihood.whole.y)
             named = [copy.replace(e, nats=e.nats + shift) for e in entries if not e.spelled]
             # Fits under other noise models have now met, and copies would crowd out the rivals.
-            distinct = {(round(e.nats, 1), round(e.size, 3)): e for e in reversed(refits)}
+            distinct = {(round(e.nats, 1), _form(e)): e for e in reversed(refits)}
             self.entries = sorted([*named, *distinct.values()], key=lambda entry: entry.nats)
 
     def choose(self) -> tuple[Finalist, list[Rival], list[Rival]]:
@@ -173,7 +174,8 @@ class Selection:
                 slack = self.settings.alike * variance**0.5 / np.median(likelihood.data.weights)
             tolerance = np.nan_to_num(slack * data.noise.spread(values)) + 1e-9 * np.abs(values)
             for k, (other, seen) in enumerate(kept):
-                if ((np.abs(values - seen) <= tolerance) | ~np.isfinite(values + seen)).all():
+                is_alike = (np.abs(values - seen) <= tolerance) | ~np.isfinite(values + seen)
+                if is_alike.all() or _is_refit(finalist.entry, other.entry):
                     if _reads_better(finalist, other):
                         kept[k] = finalist._replace(nats=other.nats), seen
                     break
@@ -221,7 +223,9 @@ class Selection:
         if law:
             template = self.measured.variables.in_columns(entry.problem.template)
         form, is_searched = self.presenter.form(template, parts, entry.own), bool(entry.sums)
-        if not (found := self.presenter.estimate(form, is_searched, self.is_scattered)):
+        if not (
+            found := self.presenter.estimate(form, is_searched, self.is_scattered, entry.is_pinned)
+        ):
             return None
         return Finalist(entry, found, found.nats + entry.prior + self._unlikely(entry, found), law)
 
@@ -264,12 +268,18 @@ class Selection:
     def _refitted(
         self, entries: list[Entry], likelihood: Likelihood, deadline: float
     ) -> list[Entry]:
-        if not entries:
-            return []
-        scorer, candidates = Scorer(self.problem), [e.under(likelihood, True) for e in entries]
+        pinned = [
+            pinned_score(self.problem, e.spelled[0], likelihood, e.lineage)
+            for e in entries
+            if e.is_pinned
+        ]
+        if not (candidates := [e.under(likelihood, True) for e in entries if not e.is_pinned]):
+            return pinned
+        scorer = Scorer(self.problem)
         batch = Batch([scorer.job(c)._replace(tolerance=1e-7) for c in candidates], scorer.menu)
         self.budget.start(batch, deadline)()
-        return [copy.replace(e, lineage=e.lineage[:-1]) for e in scorer.entries(candidates, batch)]
+        refits = scorer.entries(candidates, batch)
+        return [*pinned, *(copy.replace(e, lineage=e.lineage[:-1]) for e in refits)]
 
     def _presented(self, finalist: Finalist) -> Formula | None:
         formula = self.presenter.formula(finalist.estimate, finalist.law, bool(finalist.entry.sums))
@@ -281,6 +291,15 @@ class Selection:
         if self.measured.shape:
             return InputError(f"no formula{within} was found that keeps to the shape and the range")
         return InputError(f"no formula that is finite on every row was found{within}")
+
+
+def _form(entry: Entry) -> tuple[object, ...]:
+    return tuple(Piece.of(part).identity(entry.problem.num_variables) for part in entry.spelled)
+
+
+def _is_refit(entry: Entry, other: Entry) -> bool:
+    """Whether they are one form, with exact coefficients in only one of them."""
+    return entry.is_pinned != other.is_pinned and _form(entry) == _form(other)
 
 
 def _reads_better(spelling: Finalist, other: Finalist) -> bool:

@@ -11,13 +11,11 @@ import numpy as np
 from symdiff_jax.formulas.terms import (
     WAVES,
     Sum,
-    add,
     apply,
     constant,
+    join,
     monomial,
-    multiply,
     raise_to,
-    scale,
     values_of,
 )
 from symdiff_jax.support.randomness import Odds
@@ -43,12 +41,12 @@ def draw_tree(rng: random.Random, x: np.ndarray, columns: list[int]) -> Sum:
         tree = leaves[0]
         if len(leaves) > 1:
             cut = rng.choice((1, len(leaves) - 1, rng.randrange(1, len(leaves))))
-            tree = _join(_JOINS.draw(rng), grow(leaves[:cut]), grow(leaves[cut:]))
+            tree = join(_JOINS.draw(rng), grow(leaves[:cut]), grow(leaves[cut:]))
         if made and rng.random() < _REPEATED_SHARE / len(leaves):
-            tree = _join(_JOINS.draw(rng), tree, rng.choice(made))
+            tree = join(_JOINS.draw(rng), tree, rng.choice(made))
         if rng.random() < _CONSTANT_SHARE:
             number = constant(rng.choice((1.0, 2.0, rng.lognormvariate(0.3, 1))), count)
-            tree = _join(rng.choice("+-**"), tree, (number,))
+            tree = join(rng.choice("+-**"), tree, (number,))
         while rng.random() < wrapped_share:
             wrap = _WRAPS.draw(rng)
             if wrap in (*WAVES, "exp") and _spread(values_of(tree, x[:, :64])) > _LONGEST_PHASE:
@@ -58,12 +56,6 @@ def draw_tree(rng: random.Random, x: np.ndarray, columns: list[int]) -> Sum:
         return tree
 
     return grow(leaves)
-
-
-def _join(operator: str, left: Sum, right: Sum) -> Sum:
-    if operator in "+-":
-        return add(left, scale(right, -1.0) if operator == "-" else right)
-    return multiply(left, raise_to(right, -1.0) if operator == "/" else right)
 
 
 def _spread(values: np.ndarray) -> float:

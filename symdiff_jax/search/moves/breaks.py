@@ -15,8 +15,6 @@ from symdiff_jax.search.pursuit import Insertion, baselines
 from symdiff_jax.search.state import Rounds, State
 
 _QUANTILES = np.linspace(0.06, 0.94, 12)
-_JUMPS = 3
-_MOST_PAIRS = 3
 _SHAPES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "abs": np.abs,
     "step": np.sign,
@@ -42,7 +40,9 @@ def _at_knots(at: Insertion) -> Iterator[Candidate]:
     count, offers = len(at.x), dict[str, list[tuple[float, float, int, float]]]()
     for k, t in enumerate(at.x):
         order = np.argsort(t)
-        jumps = np.argsort(-np.abs(np.diff(at.residuals[order])))[:_JUMPS]
+        jumps = np.argsort(-np.abs(np.diff(at.residuals[order])))[
+            : at.parent.problem.settings.break_places
+        ]
         knots = np.append(np.quantile(t, _QUANTILES), (t[order[jumps]] + t[order[jumps + 1]]) / 2)
         for function, shape in _SHAPES.items():
             gains, steps = at.gains(shape(t - knots[:, None]))
@@ -61,7 +61,7 @@ def _of_pairs(state: State, parent: Entry, hole: int) -> Iterator[Candidate]:
     terms, count = parent.parts[hole], state.problem.num_variables
     for i, (_, exponents, factors) in enumerate(terms):
         odd = sorted(fractional(exponents), key=lambda k: abs(exponents[k] % 1 - 0.5))
-        for j, k in itertools.islice(itertools.combinations(odd, 2), _MOST_PAIRS):
+        for j, k in itertools.islice(itertools.combinations(odd, 2), state.settings.break_places):
             total = exponents[j] + exponents[k]
             powers = sorted({math.copysign(1, total), float(round(total))} - {0})
             rest = tuple(0.0 if v in (j, k) else round(e) + 0.0 for v, e in enumerate(exponents))

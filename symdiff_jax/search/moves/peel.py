@@ -1,7 +1,6 @@
 """Takes plain terms off the target, undoes an outer function, and finds the rest as a sparse sum.
 
 In `y = a*x + sqrt(u)`, the root hides u's terms from every search, and `(y - a*x)**2` shows them.
-Now and then, an exact sum is grown for the rest that a sparse one came nearest to.
 """
 
 import contextlib
@@ -24,7 +23,6 @@ from symdiff_jax.formulas.terms import (
 from symdiff_jax.problems.problem import Problem
 from symdiff_jax.search.dictionary import Dictionary, dictionary_of
 from symdiff_jax.search.entries import Candidate
-from symdiff_jax.search.growth import Growth
 from symdiff_jax.search.moves.rational import ratios
 from symdiff_jax.search.pursuit import can_use_dictionary, dictionaries
 from symdiff_jax.search.reduction import Reduction
@@ -36,13 +34,10 @@ _LARGEST_LOGARITHM = 50
 
 def peel(state: State) -> Rounds:
     problem, rng, settings = state.problem, state.rng, state.settings
-    peeler, due = _Peeler(state), float(settings.growth_after)
-    # A sub-search's data are seldom exact.
-    may_grow = len(problem.data.y) >= settings.growth_rows[0] and state.horizon == np.inf
     if can_use_dictionary(state) and state.budget.spent < settings.dictionary_after:
         small = dictionary_of(problem, settings.dictionary_sizes[0], 0)
         reductions = list(_reductions(_bare((), state, True), problem.data.y, small))
-        yield [*peeler.children(small, each, False) for each in reductions]
+        yield [*_children(state, small, each, False) for each in reductions]
     for dictionary in dictionaries(state):
         if not dictionary:
             yield []
@@ -51,74 +46,38 @@ def peel(state: State) -> Rounds:
         is_exact = rng.random() > settings.reuse
         bare = _bare(parent.parts[0], state, is_exact)
         reductions = list(_reductions(bare, problem.data.y, dictionary))
-        if is_exact and bare not in peeler.setbacks:  # This rest is a clean problem of its own.
-            peeler.setbacks |= {each: k / len(reductions) for k, each in enumerate(reductions)}
+        if is_exact and bare not in state.rests:  # This rest is a clean problem of its own.
+            state.rests |= {each: k / len(reductions) for k, each in enumerate(reductions)}
             wholes = map(bare.whole, ratios(problem.data.x, bare.inner(*problem.data[:2])))
             yield [
                 *(state.leader.child(0, whole)._replace(parent=None) for whole in wholes),
-                *[*peeler.children(dictionary, each, True) for each in reductions],
+                *[*_children(state, dictionary, each, True) for each in reductions],
             ]
-        elif state.fitted >= due and may_grow and not state.leader.is_scattered:
-            due = settings.growth_wait[0] + (1 + settings.growth_wait[1]) * state.fitted
-            yield peeler.grown()
         else:
-            yield peeler.children(dictionary, rng.choice(reductions), rng.random() < 0.5)
+            yield _children(state, dictionary, rng.choice(reductions), rng.random() < 0.5)
 
 
-class _Peeler:
-    """Remembers where an exact sum is worth growing.
-
-    Attributes:
-        errors: For each offset, the least mean log residual that a sparse sum has left.
-        setbacks: For each reduction with exact parts, what is added to that.
-    """
-
-    def __init__(self, state: State) -> None:
-        self.state, self.errors, self.setbacks = state, dict[Sum, float](), dict[Reduction, float]()
-
-    def children(
-        self, dictionary: Dictionary, reduction: Reduction, is_scaled: bool
-    ) -> list[Candidate]:
-        """If it `is_scaled`, the sum multiplies the power product that logarithms suggest."""
-        state, (x, y, *_), children = self.state, self.state.problem.data, []
-        few, rng = dictionary.x, state.rng
-        with contextlib.suppress(ArithmeticError, np.linalg.LinAlgError):
-            inner = reduction.inner(few, y[: few.shape[1]])
-            times = (Term(1.0, _powers(few, inner) if is_scaled else (0.0,) * len(x)),)
-            known, degree = np.empty((0, len(inner))), rng.choice((1, 1, 2, 3))
-            regression = Regression(dictionary, rng, inner, values_of(times, few), known, degree)
-            for found in regression.sums(state.settings.peel_steps):
-                spread = add(tuple([*multiply(times, (term,)) for term in found]))
-                if reduction.outer.endswith(("sqrt", "ln")):
-                    spread = _lifted(spread, x)
-                formula = pivoted(reduction.whole(spread), state.problem.positive)
-                children.append(state.leader.child(0, formula)._replace(parent=None))
-                misses = np.fmin(np.abs(y - values_of(formula, x)), np.abs(y))
-                error = float(np.log(misses + 1e-12).mean())
-                self.errors[reduction.offset] = min(error, self.errors.get(reduction.offset, error))
-        return children
-
-    def grown(self) -> list[Candidate]:
-        """A turn's attempts. Each sets its target back, and more so the sooner it stalls."""
-        state, problem, settings = self.state, self.state.problem, self.state.settings
-        sizes, rounds = (settings.dictionary_sizes[0], 0, settings.growth_rows[1]), 0
-        dictionary = dictionary_of(problem, *sizes)
-        while self.setbacks and rounds < settings.growth_rounds and not state.budget.is_over:
-            best, spent = min(self.setbacks, key=self._rank), 1
-            with contextlib.suppress(ArithmeticError, np.linalg.LinAlgError):
-                target = best.inner(dictionary.x, problem.data.y[: dictionary.x.shape[1]])
-                growth = Growth(dictionary, target, state.guesses.rng)
-                if found := growth.exact_sum():
-                    self.setbacks[best] += settings.growth_setback
-                    formula = pivoted(best.whole(found), problem.positive)
-                    return [state.leader.child(0, formula)._replace(parent=None)]
-                spent = growth.rounds
-            self.setbacks[best] += settings.growth_setback * (1 + 3 / spent)
-            rounds += spent
-        return []
-
-    def _rank(self, reduction: Reduction) -> float:
-        return self.errors.get(reduction.offset, np.inf) + self.setbacks[reduction]
+def _children(
+    state: State, dictionary: Dictionary, reduction: Reduction, is_scaled: bool
+) -> list[Candidate]:
+    """If it `is_scaled`, the sum multiplies the power product that logarithms suggest."""
+    (x, y, *_), children, errors = state.problem.data, [], state.offset_errors
+    few, rng = dictionary.x, state.rng
+    with contextlib.suppress(ArithmeticError, np.linalg.LinAlgError):
+        inner = reduction.inner(few, y[: few.shape[1]])
+        times = (Term(1.0, _powers(few, inner) if is_scaled else (0.0,) * len(x)),)
+        known, degree = np.empty((0, len(inner))), rng.choice((1, 1, 2, 3))
+        regression = Regression(dictionary, rng, inner, values_of(times, few), known, degree)
+        for found in regression.sums(state.settings.peel_steps):
+            spread = add(tuple([*multiply(times, (term,)) for term in found]))
+            if reduction.outer.endswith(("sqrt", "ln")):
+                spread = _lifted(spread, x)
+            formula = pivoted(reduction.whole(spread), state.problem.positive)
+            children.append(state.leader.child(0, formula)._replace(parent=None))
+            misses = np.fmin(np.abs(y - values_of(formula, x)), np.abs(y))
+            error = float(np.log(misses + 1e-12).mean())
+            errors[reduction.offset] = min(error, errors.get(reduction.offset, error))
+    return children
 
 
 def _lifted(formula: Sum, x: np.ndarray) -> Sum:

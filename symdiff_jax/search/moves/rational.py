@@ -30,13 +30,13 @@ from symdiff_jax.search.state import Rounds, State
 _MOST_MONOMIALS, _HIGHEST_DEGREE, _MOST_TERMS = 130, 10, 16
 _NULL = 1e-10  # A column is dependent if so little of it lies outside the earlier ones.
 _NEGLIGIBLE = 1e-7
-_TRIALS_A_TURN, _LARGEST_ANGLE = 8, 50
+_LARGEST_ANGLE = 50
 
 
 def rational(state: State) -> Rounds:
     problem = state.problem
     trials = itertools.product([("", None), *inverses(problem).items()], list(_bases(problem)))
-    for batch in itertools.batched(trials, _TRIALS_A_TURN, strict=False):
+    for batch in itertools.batched(trials, state.settings.ratio_trials, strict=False):
         if not problem.template.is_open or state.leader.leaves_noise:
             return
         (x, y, *_), found = state.leader.likelihood.data, list[Sum]()
