@@ -1,91 +1,83 @@
-"""Switches each move off in turn, on problems that the whole search solves.
+"""Switches each move off in turn, on the problems whose laws it helped to find.
 
-python benchmarks/moves.py [LAWS [CANDIDATES]]
+python benchmarks/moves.py DATA RUNS.jsonl... [--shard=0/2]
 
-The problems are laws of the `fields` suite that take the search some work, and curves with waves,
-peaks, breaks and gross errors. One is solved once a formula scores as well as the whole search's.
+The runs are outputs of `symdiff benchmark`, which records each answer's lineage. Curves with waves,
+peaks, breaks and gross errors are added. Every problem is searched again on another seed, with and
+without the move, since any change of the random stream loses some of them.
 """
 
-import contextlib
-import sys
+import argparse
+import collections
+import functools
+import json
 from pathlib import Path
 
 import numpy as np
+import sympy
 
-from symdiff_jax.benchmarking.suites import cases
+from symdiff_jax.benchmarking.methods import symdiff
+from symdiff_jax.benchmarking.running import attempt, cases_of
+from symdiff_jax.benchmarking.suites import Case, values_of
 from symdiff_jax.evaluation.tables import markdown
 from symdiff_jax.problems.options import Options
-from symdiff_jax.search.finding import find_law
 from symdiff_jax.settings import Settings
 
-EASY = 150  # A law that is found within so many candidates tells the moves apart too little.
-NEAR = 8  # Nats.
+PROBLEMS = 4  # For each move.
+FEWEST, MOST = 500, 1500  # Candidates: twice what the first search took, within these.
+CURVES = {
+    "waves": ["2*sin(41.3*x1 + 1) + 0.7", "x1 + 0.8*cos(17.1*x1 + 0.4)"],
+    "peaks": ["1 + 3*exp(-9*(x1 - 3)**2) + exp(-20*(x1 - 7)**2) + 2*exp(-5*(x1 - 5)**2)"],
+    "breaks": ["1.3*x1**2/9 + 2.2*Max(x1, 6.1)", "2.5*Min(x1, 1.4*x2)"],
+    "phases": ["sin(5.3*x1 - 7.9*x2)", "x1 + cos(x1*x2 + x2**2)"],
+    "limits": ["1.7*sinh(x1/20)"],
+    "renoise": ["3.1*x1/(2.2 + x1)"],
+}
 
 
-class Solved(Exception):
-    pass
+def curve(move, text):
+    """With noise, but for a near-limit, and for `renoise` with gross errors."""
+    truth, rng = sympy.sympify(text), np.random.default_rng(0)
+    features = sorted(map(str, truth.free_symbols))
+    x, tested = rng.uniform(1, 10, (2, 200, len(features)))
+    clean, wanted = (values_of(truth, features, rows) for rows in (x, tested))
+    y = rng.normal(clean, 0.03 * (move != "limits"))
+    y[9::70] -= 999 * (move == "renoise")
+    return Case(text, features, x, y, tested, wanted, truth, clean)
 
 
-def curves():
-    rng = np.random.default_rng(0)
-    t, (u, v) = np.linspace(1, 10, 200), rng.uniform(-4, 4, (2, 200))
-    noise = rng.normal(0, 0.03, 200)
-    yield t, 2 * np.sin(41.3 * t + 1) + 0.7 + noise
-    yield t, 1 + 3 * np.exp(-9 * (t - 3) ** 2) + np.exp(-20 * (t - 7) ** 2) + noise
-    yield t, 1.3 + 2.2 * (t > 6.1) + noise
-    yield t, np.where(np.arange(200) % 70 == 9, -999, 3 * t / (2 + t) + noise)
-    yield np.c_[u, v], np.sin(5.3 * u - 7.9 * v) + noise
-    yield u / 4, 1.7 * np.sinh(u / 5)
-    yield np.c_[u, v], (0.7 * u * v - 1.2 * u + 2.1 * v + 1) / (1 + 0.3 * u**2 + 0.4 * v**2)
+def main(data, runs, shard):
+    @functools.cache
+    def suite(*setting):
+        return {case.name: case for case in cases_of(setting[0], data, *setting[1:])}
 
+    @functools.cache
+    def is_found(name, candidates, move=""):
+        options = Options(max_candidates=candidates, seed=1, settings=Settings().without(move))
+        return bool(attempt(symdiff, problems[name], options)["law"])
 
-def history(x, y, settings, candidates, goal=-np.inf):
-    """The leader after each round, and the candidates so far, until the goal is met."""
-    x, steps = np.reshape(x, (len(y), -1)), []
-
-    def watch(progress):
-        steps.append((progress.best, progress.candidates))
-        if progress.best.nats <= goal:
-            raise Solved
-
-    with contextlib.suppress(Solved):
-        options = Options(max_candidates=candidates, settings=settings)
-        find_law(x, y, [f"x{k}" for k in range(x.shape[1])], options=options, on_progress=watch)
-    return steps
-
-
-def problems(laws, candidates):
-    """Each with its goal, and the candidates that the whole search needs for that."""
-
-    def measured(x, y):
-        steps = history(x, y, Settings(), candidates)
-        best = steps[-1][0]
-        goal = best.nats + NEAR
-        return best, (x, y, goal, next(spent for entry, spent in steps if entry.nats <= goal))
-
-    yield from (measured(x, y)[1] for x, y in curves())
-    for case in cases("fields", Path(), 0.0, 0):
-        best, problem = measured(case.x[:200], case.y[:200])
-        if best.is_exact and problem[-1] > EASY:
-            yield problem
-            if not (laws := laws - 1):
-                return
-
-
-def main(laws=14, candidates=1000):
-    chosen, whole = list(problems(laws, candidates)), Settings()
-    rows = [["without", f"solved, of {len(chosen)}", "mean candidates"]]
-    rows.append(["nothing", str(len(chosen)), f"{np.mean([p[-1] for p in chosen]):.0f}"])
-    for move in (*whole.shares, *whole.reactions):
-        ends = [
-            history(x, y, whole.without(move), candidates, goal)[-1] for x, y, goal, _ in chosen
-        ]
-        solved = [best.nats <= problem[2] for (best, _), problem in zip(ends, chosen, strict=True)]
-        spent = np.where(solved, [count for _, count in ends], candidates)
-        rows.append([move, str(sum(solved)), f"{spent.mean():.0f}"])
-        print(*rows[-1], file=sys.stderr, flush=True)
+    records = [json.loads(line) for path in runs for line in path.read_text().splitlines()]
+    solved = [r for r in records if r.get("law") and 0 < r.get("found_at_candidates", 0) < MOST]
+    solved.sort(key=lambda record: -min(record["found_at_candidates"], MOST // 2))
+    uses = collections.Counter(move for record in solved for move in set(record["lineage"]))
+    problems, rows = {}, [["move", f"lineages, of {len(solved)}", "tried", "with", "without"]]
+    first, stride = map(int, shard.split("/"))
+    for move in (*Settings.shares, *Settings.reactions)[first::stride]:
+        trials = [(text, FEWEST) for text in CURVES.get(move, ())]
+        problems |= {text: curve(move, text) for text, _ in trials}
+        for record in [r for r in solved if move in r["lineage"]][: PROBLEMS - len(trials)]:
+            setting, name = (record["suite"], record["noise"], record["seed"]), record["problem"]
+            problems[setting, name] = suite(*setting)[name]
+            candidates = min(max(2 * record["found_at_candidates"], FEWEST), MOST)
+            trials.append(((setting, name), candidates))
+        counts = (sum(is_found(*trial, *off) for trial in trials) for off in ((), (move,)))
+        rows.append([move, *map(str, (uses[move], len(trials), *counts))])
     print(markdown(rows))
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("runs", type=Path, nargs="+")
+    parser.add_argument("--shard", default="0/1")
+    main(**vars(parser.parse_args()))
