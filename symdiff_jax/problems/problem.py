@@ -22,7 +22,7 @@ from symdiff_jax.settings import Settings
 from symdiff_jax.statistics.likelihood import Likelihood, noises_for
 from symdiff_jax.statistics.noise import Data, Noise
 
-_HEADROOM = 1e-120  # So that the largest y can be squared in natural units.
+_HEADROOM = 1e-120  # So that the largest value can be squared in natural units.
 
 
 class GroupedRows(NamedTuple):
@@ -78,6 +78,7 @@ class Problem:
         """With `given_errors`, the table's weights are their reciprocals."""
         x, y, weights, *_ = table.take(slice(settings.finishing_rows))
         x_sizes, y_size = np.abs(typical_sizes(x)), float(typical_sizes(y))
+        x_sizes = np.maximum(x_sizes, _HEADROOM * np.abs(table.x).max(axis=1))
         x_sizes = np.where(table.x.max(axis=1) > 0, x_sizes, -x_sizes)
         y_size = math.copysign(max(abs(y_size), _HEADROOM * np.abs(table.y).max()), y_size)
         least = np.where(x_sizes > 0, table.x.min(axis=1), -table.x.max(axis=1))

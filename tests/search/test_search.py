@@ -88,6 +88,11 @@ def test_noise_leaves_no_extra_term_and_a_real_exponent_unsnapped(proportional, 
     assert (found.uncertainty.noise.family != ABSOLUTE) == proportional
 
 
+def test_a_column_that_spans_all_of_a_floats_range_is_harmless(x):
+    x[:, 2] = np.append(np.full(299, 1e-300) * x[1:, 2], 1e300)
+    assert law(x, np.sin(x[:, 0] * x[:, 1]), checkpoint="prior") == sympy.sin(a * b)
+
+
 def test_pure_noise_gives_a_constant(x, rng):
     assert law(x, rng.normal(5, 1, 300)).is_number
 
