@@ -4,7 +4,8 @@ python benchmarks/moves.py DATA RUNS.jsonl... [--shard=0/2]
 
 The runs are outputs of `symdiff benchmark`, which records each answer's lineage. Curves with waves,
 peaks, breaks and gross errors are added. Every problem is searched again on another seed, with and
-without the move, since any change of the random stream loses some of them.
+without the move, since any change of the random stream loses some of them. A cell gives the
+laws found, and the candidates fitted until then or until the budget ended.
 """
 
 import argparse
@@ -23,12 +24,15 @@ from symdiff_jax.evaluation.tables import markdown
 from symdiff_jax.problems.options import Options
 from symdiff_jax.settings import Settings
 
-PROBLEMS = 4  # For each move.
+PROBLEMS = 5  # For each move.
 FEWEST, MOST = 500, 1500  # Candidates: twice what the first search took, within these.
 CURVES = {
-    "waves": ["2*sin(41.3*x1 + 1) + 0.7", "x1 + 0.8*cos(17.1*x1 + 0.4)"],
-    "peaks": ["1 + 3*exp(-9*(x1 - 3)**2) + exp(-20*(x1 - 7)**2) + 2*exp(-5*(x1 - 5)**2)"],
-    "breaks": ["1.3*x1**2/9 + 2.2*Max(x1, 6.1)", "2.5*Min(x1, 1.4*x2)"],
+    "waves": ["sqrt(x1) + sin(41.3*x1) + 0.5*sin(7.7*x1)", "x1*x2/x3 + 3*cos(37.1*x4 + 0.4)"],
+    "peaks": [
+        "3*exp(-9*(x1 - 3)**2) + exp(-20*(x1 - 7)**2) + 2*exp(-5*(x1 - 5)**2)",
+        "x1*x2 + 30*exp(-9*(x3 - 3)**2)",
+    ],
+    "breaks": ["x1*x2 + 4*Max(x3, 6.1)", "2.5*x3*Min(x1, 1.4*x2)"],
     "phases": ["sin(5.3*x1 - 7.9*x2)", "x1 + cos(x1*x2 + x2**2)"],
     "limits": ["1.7*sinh(x1/20)"],
     "renoise": ["3.1*x1/(2.2 + x1)"],
@@ -52,9 +56,11 @@ def main(data, runs, shard):
         return {case.name: case for case in cases_of(setting[0], data, *setting[1:])}
 
     @functools.cache
-    def is_found(name, candidates, move=""):
+    def search(name, candidates, move=""):
+        """Whether it finds the law, and after how many candidates."""
         options = Options(max_candidates=candidates, seed=1, settings=Settings().without(move))
-        return bool(attempt(symdiff, problems[name], options)["law"])
+        record = attempt(symdiff, problems[name], options)
+        return (1, record["found_at_candidates"]) if record["law"] else (0, candidates)
 
     records = [json.loads(line) for path in runs for line in path.read_text().splitlines()]
     solved = [r for r in records if r.get("law") and 0 < r.get("found_at_candidates", 0) < MOST]
@@ -63,15 +69,18 @@ def main(data, runs, shard):
     problems, rows = {}, [["move", f"lineages, of {len(solved)}", "tried", "with", "without"]]
     first, stride = map(int, shard.split("/"))
     for move in (*Settings.shares, *Settings.reactions)[first::stride]:
-        trials = [(text, FEWEST) for text in CURVES.get(move, ())]
+        trials = [(text, MOST // 2) for text in CURVES.get(move, ())]
         problems |= {text: curve(move, text) for text, _ in trials}
         for record in [r for r in solved if move in r["lineage"]][: PROBLEMS - len(trials)]:
             setting, name = (record["suite"], record["noise"], record["seed"]), record["problem"]
             problems[setting, name] = suite(*setting)[name]
             candidates = min(max(2 * record["found_at_candidates"], FEWEST), MOST)
             trials.append(((setting, name), candidates))
-        counts = (sum(is_found(*trial, *off) for trial in trials) for off in ((), (move,)))
-        rows.append([move, *map(str, (uses[move], len(trials), *counts))])
+        sums = (
+            np.sum([search(*each, *off) for each in trials] or [(0, 0)], 0) for off in ((), (move,))
+        )
+        cells = (f"{found} in {spent:,}" for found, spent in sums)
+        rows.append([move, str(uses[move]), str(len(trials)), *cells])
     print(markdown(rows))
 
 

@@ -16,7 +16,7 @@ class Settings:
     shares: Mapping[str, float] = frozendict(
         sample=1.0,
         laws=1.0,
-        dimensions=1.0,
+        dimensions=2.0,
         mutate=2.0,
         unfold=0.9,
         revise=0.5,
@@ -25,14 +25,11 @@ class Settings:
         peel=3.0,
         grow=2.0,
         anneal=4.0,
-        recombine=0.25,
-        twins=0.7,
         waves=0.4,
         phases=2.0,
         peaks=0.4,
         breaks=0.3,
         rational=0.6,
-        invert=0.3,
         reduce=1.0,
         restart=1.0,
         trend=1.0,
@@ -97,10 +94,8 @@ class Settings:
     """What a form gains for each exponent that the columns' units explain."""
     unit_share: float = 0.7
     """The most of its prior's nats that it can gain so."""
-    dimensions_length: int = 200
-    """Candidates in each turn of a search in dimensionless groups."""
     dimension_bases: int = 12
-    """Of so many random choices of those groups, the plainest is used."""
+    """Of so many random choices of dimensionless groups, the plainest is used."""
 
     # Groups.
     judging_groups: int = 12
@@ -133,8 +128,6 @@ class Settings:
         match_slope=10,
         bend=36,
         saturate=14,
-        borrow=7,
-        duplicate=7,
     )
     """The weight of each edit within its move."""
     second_edit: float = 0.2
@@ -153,9 +146,6 @@ class Settings:
     """The entries of the front that get waves, peaks or breaks in one turn."""
     tall_peak: float = 0.25
     """A further peak is sought after one that explains this share of the residuals."""
-    twinned: int = 3
-    twin_nats: float = 4.0
-    """So many of the best get their twins, if they are within this of the leader."""
     plain_entries: int = 4
     """The smallest of the front, which are searched for gross errors beside the leader."""
     law_starts: int = 12
@@ -249,6 +239,10 @@ class Settings:
     """Candidates before its first turn, and at least between two."""
     anneal_least: int = 10
     """With fewer rows of whole numbers, some tree would be exact by chance."""
+    surroundings: tuple[tuple[str, ...], ...] = (
+        ("plane", "powers", "alone", "part"),
+        ("alone", "powers", "alone", "part", "alone", "plane"),
+    )
     anneal_rows: tuple[int, int] = (32, 64)
     chain_steps: tuple[int, int] = (1400, 800)
     """While the leader leaves structure, and once it leaves only noise."""

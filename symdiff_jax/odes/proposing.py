@@ -23,8 +23,8 @@ from symdiff_jax.search.state import State
 
 # These moves need rows whose errors are independent.
 _UNSUITED = """
-    renoise trend reduce invert rational laws dimensions peaks breaks restart match peel
-    phases twins anneal grow
+    renoise trend reduce rational laws dimensions peaks breaks restart match peel
+    phases anneal grow
 """
 _LEAST_VARIANCE = 0.5
 _PATIENCE = 0.3  # Of a table's, as a right-hand side is refitted in the end.

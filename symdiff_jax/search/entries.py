@@ -125,6 +125,11 @@ class Entry:
         movable = np.nan_to_num(jacobian * slopes, posinf=0, neginf=0)
         return data.residuals(values), slopes, np.linalg.qr(movable.T)[0].T
 
+    @functools.cached_property
+    def linearisation(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """`linearised`, on its own rows."""
+        return self.linearised(self.likelihood.data)
+
     def values_with(self, hole: int, part: Sum) -> np.ndarray:
         """On its own rows, with another formula in one hole."""
         parts = (*self.parts[:hole], part, *self.parts[hole + 1 :])

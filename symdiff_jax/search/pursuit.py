@@ -33,7 +33,7 @@ class Insertion:
         data, self.parent, self.hole = parent.likelihood.data, parent, hole
         self.site, self.x = site or Site(parent.parts[hole]), data.x
         self.times = times or constant(1.0, len(data.x))
-        residuals, slopes, self.basis = parent.linearised(data)
+        residuals, slopes, self.basis = parent.linearisation
         nudged = parent.values_with(hole, self._with(constant(_NUDGE, len(data.x))))
         self.effect = np.nan_to_num(slopes * (nudged - parent.predictor.values(data.x)) / _NUDGE)
         self.residuals = residuals - self.basis.T @ (self.basis @ residuals)

@@ -13,6 +13,7 @@ from symdiff_jax.problems.problem import Problem
 from symdiff_jax.search.entries import Candidate
 from symdiff_jax.search.loop import search
 from symdiff_jax.search.reduction import Reduction
+from symdiff_jax.search.scoring import pinned_score
 from symdiff_jax.search.seeds import seeds
 from symdiff_jax.search.state import State
 from symdiff_jax.statistics.noise import ABSOLUTE, Data
@@ -46,15 +47,20 @@ class SubSearch:
         small = (
             e for e in state.archive.front()[::-1] if e.size < 1.3 * state.settings.lawful_size
         )
-        # Where noise leaves many forms level here, the columns' units may favour any of them.
-        is_open = state.leader.leaves_noise and self.main.problem.dimensions
-        level = state.archive.leaders() if is_open else []
-        for entry in dict.fromkeys([*list(small)[: state.settings.handed_back], *level]):
+        for entry in list(small)[: state.settings.handed_back]:
             with contextlib.suppress(ArithmeticError):
                 inner = scale(substitute(entry.spelled[0], self.bases), state.problem.y_size)
                 formula = self.reduction.whole(inner)
                 found.append(self.main.leader.child(0, formula)._replace(parent=entry))
+                if entry.is_pinned:
+                    self._record_pinned(formula, entry.lineage)
         return found
+
+    def _record_pinned(self, formula: Sum, lineage: tuple[str, ...]) -> None:
+        """A fit would move its exact numbers."""
+        problem, likelihood = self.main.problem, self.main.leader.likelihood
+        entry = pinned_score(problem, sparsest(formula, problem.positive), likelihood, lineage)
+        self.main.record([entry] * (entry.is_pinned and problem.limits.allow(entry.spelled[0])))
 
 
 def _in_users_units(reduction: Reduction, problem: Problem) -> Reduction:

@@ -27,7 +27,7 @@ ARITY = np.concatenate([evaluator.ARITY, [1] * len(_SHORTHANDS), [0] * len(_SLOT
 _FUNCTIONS = {"square": 0.035, "sqrt": 0.022, "decay": 0.016, "exp": 0.012, "ln": 0.014}
 _FUNCTIONS |= {"sin": 0.012, "cos": 0.012, "tan": 0.002, "tanh": 0.002, "arcsin": 0.001}
 _BINARY = {"*": 0.13, "/": 0.08, "+": 0.085, "-": 0.075, "**": 0.004}
-_LEAVES = {"X": 0.42, "1": 0.05, "2": 0.015, "C": 2e-5}
+_LEAVES = {"X": 0.38, "1": 0.12, "2": 0.015, "C": 2e-5}
 _RARE = 3e-4  # Of any other function.
 _GRAFTS = {
     **{"S X B": 10, "X S B": 6, "S F": 6, "S 1 A": 2, "1 S -": 1, "S 2 G": 1, "1 S /": 1},

@@ -1,8 +1,7 @@
 import numpy as np
 
-from symdiff_jax.formulas.terms import Factor, Term, call, values_of
+from symdiff_jax.formulas.terms import Term, call, values_of
 from symdiff_jax.search.moves.limits import near_limits
-from symdiff_jax.search.moves.twins import alike
 from symdiff_jax.settings import Settings
 
 
@@ -40,13 +39,3 @@ def test_each_file_of_moves_is_scheduled(root):
         *settings.shares,
         *settings.reactions,
     }
-
-
-def test_twins_agree_with_a_formula_to_first_order():
-    x, small = np.array([[1.0, 2.0], [3.0, 0.5]]), Term(1e-4, (2.0, -1.0))
-    root = Term(2.0, (1.0, 0.0), (Factor("", (Term(1.0, (0.0, 0.0)), small), -0.5),))
-    decay = root._replace(factors=(Factor("exp", (small,)),))
-    for formula in (root,), (decay,), (Term(2.0, (1.0, 0.0)), small):
-        found = np.array([values_of(twin, x) for twin in alike(formula)])
-        assert len(np.unique(found[:, 1])) == 7
-        np.testing.assert_allclose(found / values_of(formula, x), 1, rtol=1e-6)

@@ -18,7 +18,7 @@ from symdiff_jax.statistics.noise import ABSOLUTE, Data
 from symdiff_jax.support.errors import InputError
 
 a, b, c = SYMBOLS = sympy.symbols("a b c")
-FROM_NOTHING = "seeds", "sample", "invert", "rational", "laws", "peel", "grow", "anneal"
+FROM_NOTHING = "seeds", "sample", "rational", "laws", "peel", "grow", "anneal"
 
 
 def search(x, y, **options):

@@ -1,30 +1,38 @@
-"""A sub-search in dimensionless groups, as Buckingham's theorem allows where units are given."""
+"""Anneals trees in dimensionless groups, as Buckingham's theorem allows where units are given."""
 
+import contextlib
+import functools
 import random
 
 import numpy as np
 
+from symdiff_jax.formulas.scaling import in_units
 from symdiff_jax.formulas.terms import Term
 from symdiff_jax.problems.units import Dimensions
+from symdiff_jax.search.annealer import Annealer, annealed
 from symdiff_jax.search.reduction import Reduction
 from symdiff_jax.search.state import Rounds, State
-from symdiff_jax.search.subsearch import SubSearch
 
 
 def dimensions(state: State) -> Rounds:
-    units, searches = state.problem.dimensions, dict[Reduction, SubSearch | None]()
-    while units and not state.problem.grouped:
-        options = [
-            r for _ in range(state.settings.dimension_bases) if (r := _reduction(units, state.rng))
-        ]
-        if not options:
-            return
-        reduction = min(options, key=lambda r: sum(np.abs(v[0].exponents).sum() for v in r[0]))
-        if reduction not in searches:
-            searches[reduction] = SubSearch.of(state, reduction)
-        until = state.budget.spent + state.settings.dimensions_length
-        found = search.run(until) if (search := searches[reduction]) else []
-        yield [*found, state.leader.child(0, reduction.multiplier)._replace(parent=None)]
+    if not ((units := state.problem.dimensions) and (first := _plainest(units, state))):
+        return
+    x_sizes, y_size = state.problem.x_sizes, state.problem.y_size
+    with contextlib.suppress(ArithmeticError):
+        product = in_units(first.multiplier, 1 / x_sizes, 1 / y_size)
+        yield [state.leader.child(0, product)._replace(parent=None)]
+    if first.variables:
+        annealer = functools.cache(lambda groups: Annealer(state, "dimensions", groups))
+        yield from annealed(state, map(annealer, iter(lambda: _plainest(units, state), None)))
+
+
+def _plainest(units: Dimensions, state: State) -> Reduction | None:
+    options = (_reduction(units, state.rng) for _ in range(state.settings.dimension_bases))
+    return min(
+        filter(None, options),
+        key=lambda each: sum(np.abs(group.exponents).sum() for (group,) in each.variables),
+        default=None,
+    )
 
 
 def _reduction(units: Dimensions, rng: random.Random) -> Reduction | None:

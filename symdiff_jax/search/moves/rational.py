@@ -8,7 +8,7 @@ import contextlib
 import functools
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -24,18 +24,25 @@ from symdiff_jax.formulas.terms import (
     values_of,
 )
 from symdiff_jax.problems.problem import Problem
-from symdiff_jax.search.moves.invert import inverses
 from symdiff_jax.search.state import Rounds, State
 
 _MOST_MONOMIALS, _HIGHEST_DEGREE, _MOST_TERMS = 130, 10, 16
 _NULL = 1e-10  # A column is dependent if so little of it lies outside the earlier ones.
 _NEGLIGIBLE = 1e-7
 _LARGEST_ANGLE = 50
+# Each inverse, its function, and the range of targets that it can give.
+_INVERSES = {
+    "arcsin": (np.sin, -np.pi / 2, np.pi / 2),
+    "arccos": (np.cos, 0, np.pi),
+    "arctan": (np.tan, -np.pi / 2, np.pi / 2),
+    "ln": (np.exp, -30, 30),
+    "exp": (np.log, 0, np.inf),
+}
 
 
 def rational(state: State) -> Rounds:
     problem = state.problem
-    trials = itertools.product([("", None), *inverses(problem).items()], list(_bases(problem)))
+    trials = itertools.product([("", None), *_inverses(problem).items()], list(_bases(problem)))
     for batch in itertools.batched(trials, state.settings.ratio_trials, strict=False):
         if not problem.template.is_open or state.leader.leaves_noise:
             return
@@ -48,6 +55,19 @@ def rational(state: State) -> Rounds:
                     inner = substitute(ratio, bases)
                     found.append(scale(apply(name, inner), 1 / problem.y_size) if name else inner)
         yield [state.leader.child(0, formula)._replace(parent=None) for formula in found]
+
+
+def _inverses(problem: Problem) -> dict[str, Callable[[np.ndarray], np.ndarray]]:
+    """The functions that could be outermost, each with what undoes it in the user's units."""
+    y = problem.data.y * problem.y_size
+    return {
+        name: function
+        for name, (function, low, high) in _INVERSES.items()
+        if name not in problem.limits.banned
+        and low < y.min()
+        and y.max() < high
+        and np.ptp(y) > 0.1
+    }
 
 
 def _bases(problem: Problem) -> Iterator[list[Sum]]:
