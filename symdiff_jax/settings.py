@@ -301,7 +301,7 @@ class Settings:
     """A larger formula is likelier an approximation than the law."""
     exact_patience: float = 20.0
     """Idle candidates that an exact formula waits, for each nat above `compact_size`."""
-    noisy_patience: float = 2.0
+    noisy_patience: float = 1.4
     """A formula that leaves only noise waits this times the square of its size."""
     least_size: float = 10.0
     """Added to that size, so that even a constant waits for each move's turn."""

@@ -27,7 +27,7 @@ _UNSUITED = """
     phases anneal grow
 """
 _LEAST_VARIANCE = 0.5
-_PATIENCE = 0.3  # Of a table's, as a right-hand side is refitted in the end.
+_PATIENCE = 0.43  # Of a table's, as a right-hand side is refitted in the end.
 
 
 class Proposal(NamedTuple):
