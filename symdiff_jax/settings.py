@@ -50,6 +50,9 @@ class Settings:
 
     turns_between_reactions: int = 12
     """While large approximations replace each other."""
+    network_after: int = 1000
+    """With the default budget and model, the candidates before the network joins in. They take less
+    time than it does to start, and are often enough."""
     network_every: int = 3
     """The network writes one round of samples in so many, and the prior the others."""
     network_temperature: float = 0.9

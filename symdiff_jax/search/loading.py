@@ -9,7 +9,7 @@ from concurrent.futures import Future, wait
 
 from symdiff_jax.fitting.batch import is_compiled
 from symdiff_jax.pretrained import find_checkpoint
-from symdiff_jax.problems.options import Options
+from symdiff_jax.problems.options import DEFAULTS, Options
 from symdiff_jax.search.budget import Budget
 from symdiff_jax.search.network_proposals import NetworkProposer
 from symdiff_jax.search.pieces import Guesses
@@ -26,13 +26,19 @@ class Loader:
     def __init__(self, options: Options, banned: Sequence[str], budget: Budget) -> None:
         self.path = options.checkpoint != "prior" and find_checkpoint(options.checkpoint)
         self.settings = options.settings
+        is_default = options.checkpoint == DEFAULTS.checkpoint and not options.max_candidates
+        self._due = self.settings.network_after * (is_default and not options.time_limit)
         self.banned, self.budget, self._patience = banned, budget, _MOMENT
         if self.path and NUM_CORES > 1 and not is_compiled():
             self._model.done()  # Asking starts it.
 
     def proposer(self, rng: random.Random, guesses: Guesses) -> Proposer | None:
-        """Under a time limit, None until the network is ready. Else the seed fixes the answer."""
+        """None until it is due or, under a time limit, ready. Else the seed fixes the answer."""
         if not self.path:
+            return None
+        if self.budget.spent < self._due:
+            if 2 * self.budget.spent >= self._due:
+                self._model.done()
             return None
         if self.budget.deadline < math.inf:
             is_ready, self._patience = wait([self._model], self._patience).done, 0

@@ -9,6 +9,7 @@ from symdiff_jax.formulas.template import Template
 from symdiff_jax.problems.limits import Limits
 from symdiff_jax.problems.options import Options
 from symdiff_jax.problems.problem import Problem
+from symdiff_jax.search import loading
 from symdiff_jax.search.budget import Budget
 from symdiff_jax.search.finding import find_law
 from symdiff_jax.search.proposals import Proposer
@@ -349,3 +350,10 @@ def test_powers_that_overflow_in_the_users_units_do_not_crowd_out_the_law(rng):
     y = x[:, 1] * np.exp(-0.4 * x[:, 0]) / (1 - (x[:, 2] / 3.1e8) ** 2) ** 3
     found = values(law(x, y, checkpoint="prior", max_candidates=400), x)
     assert np.median(np.abs(np.log(found / y))) < 0.5
+
+
+def test_the_default_budget_spares_an_easy_law_the_networks_start(monkeypatch, rng):
+    monkeypatch.setattr(loading, "NetworkProposer", lambda *_: pytest.fail("it was asked"))
+    x = rng.uniform(1, 3, (200, 2))
+    found = law(x, x[:, 0] * np.exp(-x[:, 1] / x[:, 0]) / (1 + x[:, 1]), max_candidates=None)
+    assert sympy.simplify(found - a * sympy.exp(-b / a) / (1 + b)) == 0
