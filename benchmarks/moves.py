@@ -27,12 +27,12 @@ from symdiff_jax.settings import Settings
 PROBLEMS = 5  # For each move.
 FEWEST, MOST = 500, 1500  # Candidates: twice what the first search took, within these.
 CURVES = {
-    "waves": ["sqrt(x1) + sin(41.3*x1) + 0.5*sin(7.7*x1)", "x1*x2/x3 + 3*cos(37.1*x4 + 0.4)"],
+    "waves": ["x1*log(x2) + sin(41.3*x2 + 1) + 0.5*sin(7.7*x1 + 2)", "x1*x2/x3 + 3*cos(57.1*x4)"],
     "peaks": [
         "3*exp(-9*(x1 - 3)**2) + exp(-20*(x1 - 7)**2) + 2*exp(-5*(x1 - 5)**2)",
         "x1*x2 + 30*exp(-9*(x3 - 3)**2)",
     ],
-    "breaks": ["x1*x2 + 4*Max(x3, 6.1)", "2.5*x3*Min(x1, 1.4*x2)"],
+    "breaks": ["x1*x2 + 4*Max(x3, 6.1)", "2.1*Max(x1, 3.2) - 3.3*Max(x1, 7.4)"],
     "phases": ["sin(5.3*x1 - 7.9*x2)", "x1 + cos(x1*x2 + x2**2)"],
     "limits": ["1.7*sinh(x1/20)"],
     "renoise": ["3.1*x1/(2.2 + x1)"],
@@ -69,7 +69,7 @@ def main(data, runs, shard):
     problems, rows = {}, [["move", f"lineages, of {len(solved)}", "tried", "with", "without"]]
     first, stride = map(int, shard.split("/"))
     for move in (*Settings.shares, *Settings.reactions)[first::stride]:
-        trials = [(text, MOST // 2) for text in CURVES.get(move, ())]
+        trials = [(text, MOST) for text in CURVES.get(move, ())]
         problems |= {text: curve(move, text) for text, _ in trials}
         for record in [r for r in solved if move in r["lineage"]][: PROBLEMS - len(trials)]:
             setting, name = (record["suite"], record["noise"], record["seed"]), record["problem"]

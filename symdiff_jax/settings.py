@@ -31,8 +31,6 @@ class Settings:
         breaks=0.3,
         rational=0.6,
         reduce=1.0,
-        restart=1.0,
-        trend=1.0,
     )
     """How often each move has a turn."""
     reactions: tuple[str, ...] = ("renoise", "prune", "limits")
@@ -282,11 +280,6 @@ class Settings:
     """So many of its factors of at most `small_factor` terms are also divided out."""
     factor_error: float = 1e-4
     """Their constants were fitted beside a wrong rest, so they count as no better than this."""
-    restart_after: int = 1000
-    restart_length: int = 600
-    """Candidates in a fresh start, and between two."""
-    restart_size: float = 20.0
-    """A fresh start keeps the entries below this size."""
 
     # Islands.
     epoch: int = 4000
@@ -312,9 +305,6 @@ class Settings:
     """Few wrong formulas leave less than this unexplained."""
     scattered: float = 0.03
     """With more unexplained, a flexible formula may chase noise."""
-    weak: float = 0.2
-    """With more unexplained, a formula is a trend, and should predict the mean."""
-    trend_after: int = 250
 
     # The choice.
     finalists: int = 24

@@ -23,7 +23,7 @@ from symdiff_jax.search.state import State
 
 # These moves need rows whose errors are independent.
 _UNSUITED = """
-    renoise trend reduce rational laws dimensions peaks breaks restart match peel
+    renoise reduce rational laws dimensions peaks breaks match peel
     phases anneal grow
 """
 _LEAST_VARIANCE = 0.5

@@ -81,7 +81,7 @@ class Annealer:
             fitted, share = best.predictor.values(data.x), math.sqrt(len(rows) / len(data.y))
             data = data._replace(y=fitted + share * (data.y - fitted))
         else:  # Exact data suit any noise model, and each brings out other rows.
-            data = data._replace(noise=state.rng.choice(state.noises))
+            data = data._replace(noise=state.rng.choice(state.problem.noises))
         x, y, slopes = self._rows(data.take(rows))
         if not (goal := around.goal(x, y, slopes)):
             return list

@@ -1,7 +1,6 @@
 """Candidates, which are formulas to fit, and entries, which are fitted and scored."""
 
 import contextlib
-import copy
 import dataclasses
 import functools
 from typing import NamedTuple
@@ -145,10 +144,6 @@ class Entry:
 
     def under(self, likelihood: Likelihood, holds_exponents: bool = False) -> Candidate:
         return self.child(0, self.parts[0], holds_exponents)._replace(likelihood=likelihood)
-
-    def through(self, move: str) -> Entry:
-        """As found by a sub-search of that move."""
-        return copy.replace(self, lineage=(*self.lineage, move))
 
     def target(self, hole: int) -> tuple[np.ndarray, np.ndarray]:
         """What a hole would have to equal for the template to fit: the points that a network reads.

@@ -36,7 +36,7 @@ class SampledSearch:
             sample = np.insert(rest, _SPACING * np.arange(len(missed)), missed)
             problem = self.measured.problem.take(sample[: self.state.settings.search_rows])
             state, likelihood = (
-                self.state.spawn(problem, self.state.settings),
+                self.state.spawn(problem),
                 self.state.leader.likelihood,
             )
             likelihood = problem.likelihood(likelihood.noise)

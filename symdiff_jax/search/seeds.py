@@ -20,7 +20,7 @@ from symdiff_jax.support.errors import InputError
 def seeds(state: State, guess: Template | None = None) -> list[Candidate]:
     """Under the most even noise model, and the most nearly proportional."""
     problem = state.problem
-    extremes = [problem.likelihood(noise) for noise in (state.noises[0], state.noises[-1])]
+    extremes = [problem.likelihood(noise) for noise in (problem.noises[0], problem.noises[-1])]
     if problem.template.is_open:
         return _open_seeds(problem, extremes, [_in_natural_units(guess, problem)] if guess else [])
     return _template_seeds(state, extremes)

@@ -33,7 +33,6 @@ class State:
 
     Attributes:
         prior: The one that edits draw from.
-        noises: The noise models that are still in the running.
         tried: The identities of the candidates so far.
         fitted: Their number, without those of sub-searches.
         improved_at: What the budget had spent when the leader last gained.
@@ -58,19 +57,17 @@ class State:
             shared_prior(problem.limits.banned, settings.temperature),
         )
         self.guesses = Guesses(np.random.default_rng(seed), problem.num_variables, self.prior)
-        self.scorer, self.archive, self.noises = Scorer(problem), Archive(settings), problem.noises
+        self.scorer, self.archive = Scorer(problem), Archive(settings)
         self.tried, self.fitted, self.improved_at = set[object](), 0, budget.spent
         self.horizon = math.inf
         self.rests, self.offset_errors = dict[Reduction, float](), dict[Sum, float]()
         self._loaded: Proposer | None = None
         self._pending: Callable[[], None] | None = None
 
-    def spawn(self, problem: Problem, settings: Settings) -> State:
+    def spawn(self, problem: Problem) -> State:
         """For a sub-search, which shares the budget."""
         seed = self.rng.getrandbits(32)
-        child = State(problem, settings, self.moves, self.budget, self.make_proposer, seed)
-        child._loaded = self._loaded if problem is self.problem else None
-        return child
+        return State(problem, self.settings, self.moves, self.budget, self.make_proposer, seed)
 
     @property
     def leader(self) -> Entry:
@@ -109,7 +106,7 @@ class State:
     def named(self) -> list[Entry]:
         """The fitted named laws, without the gross errors that the leader has shown by now."""
         outliers = self.leader.likelihood.outliers
-        likelihoods = [self.problem.likelihood(noise, outliers) for noise in self.noises]
+        likelihoods = [self.problem.likelihood(noise, outliers) for noise in self.problem.noises]
         return fit_laws(self.problem, likelihoods, self.budget)
 
     def parents(self, count: int) -> list[Entry]:
@@ -124,7 +121,9 @@ class State:
         best, settings, rng = self.leader, self.settings, self.rng
         likelihood = best.likelihood
         if rng.random() < settings.other_noise:
-            likelihood = self.problem.likelihood(rng.choice(self.noises), likelihood.outliers)
+            likelihood = self.problem.likelihood(
+                rng.choice(self.problem.noises), likelihood.outliers
+            )
         holds = self.is_late and best.is_scattered and rng.random() < settings.held_share
         return parent.child(hole, piece, holds)._replace(likelihood=likelihood)
 
@@ -164,7 +163,7 @@ class State:
 
     def record(self, entries: Iterable[Entry]) -> None:
         before = self.archive.least_nats
-        self.archive.add(entry for entry in entries if entry.likelihood.noise in self.noises)
+        self.archive.add(entries)
         if self.archive.least_nats < before - self.settings.progress_nats:
             self.improved_at = self.budget.spent
 

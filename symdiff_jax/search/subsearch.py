@@ -21,7 +21,7 @@ from symdiff_jax.statistics.noise import ABSOLUTE, Data
 
 class SubSearch:
     def __init__(self, main: State, reduction: Reduction, problem: Problem) -> None:
-        self.main, self.state = main, main.spawn(problem, main.settings)
+        self.main, self.state = main, main.spawn(problem)
         self.bases = list(
             map(scale, reduction.variables, (1 / problem.x_sizes).tolist(), strict=True)
         )

@@ -5,17 +5,11 @@ import pytest
 import sympy
 from scipy import special
 
-from symdiff_jax.formulas.template import Template
-from symdiff_jax.problems.limits import Limits
 from symdiff_jax.problems.options import Options
-from symdiff_jax.problems.problem import Problem
 from symdiff_jax.search import loading
-from symdiff_jax.search.budget import Budget
 from symdiff_jax.search.finding import find_law
-from symdiff_jax.search.proposals import Proposer
 from symdiff_jax.search.state import State
-from symdiff_jax.settings import Settings
-from symdiff_jax.statistics.noise import ABSOLUTE, Data
+from symdiff_jax.statistics.noise import ABSOLUTE
 from symdiff_jax.support.errors import InputError
 
 a, b, c = SYMBOLS = sympy.symbols("a b c")
@@ -104,8 +98,8 @@ def test_the_seed_fixes_the_answer_whatever_the_threads(x, rng):
     assert one == three and one["candidates"] == 400
 
 
-def test_no_candidate_is_fitted_twice_even_after_a_fresh_start(monkeypatch):
-    fitted, spawned, submit, spawn = [], [], State.submit, State.spawn
+def test_no_candidate_is_fitted_twice(monkeypatch):
+    fitted, submit = [], State.submit
 
     def noting(self, candidates):
         submit(self, candidates)
@@ -115,10 +109,9 @@ def test_no_candidate_is_fitted_twice_even_after_a_fresh_start(monkeypatch):
         )
 
     monkeypatch.setattr(State, "submit", noting)
-    monkeypatch.setattr(State, "spawn", lambda *args: spawned.append(1) or spawn(*args))
     x = np.linspace(0.1, 6, 100)
     search(x, special.j0(x * x / 4) + special.erf(x), max_candidates=1800)
-    assert spawned and len(set(fitted)) == len(fitted) == 1800
+    assert len(set(fitted)) == len(fitted) == 1800
 
 
 def test_the_front_trades_size_for_error(x, rng):
@@ -311,17 +304,6 @@ def test_rounding_in_the_last_digits_does_not_prolong_the_search(x):
 def test_a_parabola_in_years_has_whole_exponents():
     years = np.arange(1960.0, 2021)
     assert sympy.degree(law(years, 2 + 0.03 * (years - 1985) ** 2), a) == 2
-
-
-def test_a_sub_search_of_a_fresh_start_gets_a_proposer_for_its_own_variables(x):
-    def problem(count):
-        data, settings = Data.of(x.T[:count], x[:, 0]), Settings()
-        return Problem.of(data, Template.open(count), Limits(), settings)
-
-    main = State(problem(3), Settings(), {}, Budget(100, np.inf, None, 1), Proposer, 0)
-    assert main._network().guesses.num_variables == 3
-    fresh = main.spawn(main.problem, main.settings)
-    assert fresh.spawn(problem(2), main.settings)._network().guesses.num_variables == 2
 
 
 def test_a_wave_in_several_variables_is_found_over_many_cycles(rng):

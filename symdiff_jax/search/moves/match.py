@@ -30,7 +30,7 @@ def match(state: State) -> Rounds:
 def _children(state: State, parent: Entry, dictionary: Dictionary) -> Iterator[Candidate]:
     rng, problem, x = state.rng, state.problem, dictionary.x
     if parent.likelihood.outliers or rng.random() < state.settings.other_noise:
-        parent = copy.replace(parent, likelihood=problem.likelihood(rng.choice(state.noises)))
+        parent = copy.replace(parent, likelihood=problem.likelihood(rng.choice(problem.noises)))
     site = rng.choice([*sites(parent.parts[0]), next(sites(parent.parts[0]))])
     lost, times = _opening(site.terms, rng)
     kept = tuple(term for term in site.terms if term not in lost)

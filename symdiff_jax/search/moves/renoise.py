@@ -10,14 +10,14 @@ def renoise(state: State) -> Rounds:
     problem, checked = state.problem, set[float]()
     while True:
         best = state.leader
-        trials = [(best, noise, best.likelihood.outliers) for noise in state.noises]
+        trials = [(best, noise, best.likelihood.outliers) for noise in problem.noises]
         trials.append((best, best.likelihood.noise, ()))
         for entry in (best, *state.archive.front()[: state.settings.plain_entries]):
             if entry.nats in checked:
                 continue
             checked.add(entry.nats)
             if (gross := entry.gross_errors(problem.data)) != entry.likelihood.outliers:
-                noises = state.noises if entry is best else state.noises[:1]
+                noises = problem.noises if entry is best else problem.noises[:1]
                 trials += [(each, noise, gross) for noise in noises for each in (entry, best)]
         yield [
             entry.under(problem.likelihood(noise, outliers), holds)
