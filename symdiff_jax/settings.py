@@ -246,7 +246,8 @@ class Settings:
     )
     anneal_rows: tuple[int, int] = (32, 64)
     chain_steps: tuple[int, int] = (1400, 800)
-    """While the leader leaves structure, and once it leaves only noise."""
+    """Each of these three pairs is for a leader that leaves structure, and for one that leaves only
+    noise. The surroundings take turns: see `Annealer`."""
     chains: int = 128
     sharpness: tuple[float, float] = (25.0, 160.0)
     """Each chain counts the data as a number of rows in this range."""

@@ -50,6 +50,9 @@ def annealed(state: State, annealers: Iterable[Annealer]) -> Rounds:
 class Annealer:
     """Its trees are in the user's columns, or in the variables of a `reduction` of those.
 
+    A tree stands "alone", beside a "plane", times "powers" of the variables, or for a "part" of a
+    good formula.
+
     Attributes:
         move: The name that its entries get in their lineage.
         fronts: For each of the usual surroundings, the trees of its last turn, the best first.
