@@ -15,7 +15,7 @@ from symdiff_jax.formulas.infix import to_infix
 from symdiff_jax.formulas.parameters import is_free
 from symdiff_jax.formulas.postfix import VARIABLES
 from symdiff_jax.formulas.predictor import Predictor
-from symdiff_jax.formulas.roles import arguments_of
+from symdiff_jax.formulas.roles import COEFFICIENT, arguments_of, roles
 
 type Writer = Callable[[int, float], str]
 
@@ -72,15 +72,23 @@ def count_nodes(expression: Any) -> int:
 
 
 def _in_full(predictor: Predictor, count: int) -> Writer:
-    """The numbers of an exponential with a large offset are ratios, which SymPy leaves in place."""
-    as_ratios = set[int]()
-    for tokens, numbers in arguments_of(predictor.skeleton, ("exp",), count):
-        argument = Predictor(predictor.skeleton[tokens], predictor.numbers[numbers])
-        if _LARGEST_SHIFT < abs(argument.values(np.zeros((count, 1)))[0]) < math.inf:
-            as_ratios.update(range(numbers.start, numbers.stop))
+    """Coefficients in an exponential with a large offset are ratios, which SymPy leaves in place.
+
+    No exponent is, nor anything within a hyperbolic function. SymPy would take its numerator for
+    the degree of a polynomial, and run out of memory.
+    """
+    skeleton = predictor.skeleton
+    as_ratios = np.zeros(len(predictor.numbers), bool)
+    for tokens, numbers in arguments_of(skeleton, ("exp",), count):
+        argument = Predictor(skeleton[tokens], predictor.numbers[numbers])
+        shift = abs(argument.values(np.zeros((count, 1)))[0])
+        as_ratios[numbers] |= _LARGEST_SHIFT < shift < math.inf
+    as_ratios &= roles(skeleton, count) == COEFFICIENT
+    for _, numbers in arguments_of(skeleton, ("sinh", "cosh", "tanh"), count):
+        as_ratios[numbers] = False
 
     def number(index: int, value: float) -> str:
-        if index in as_ratios:
+        if as_ratios[index]:
             return str(Fraction(repr(value)))
         return repr(value) if is_free(predictor.numbers[index]) else exact_text(value)
 

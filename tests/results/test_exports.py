@@ -11,7 +11,9 @@ from matplotlib.mathtext import MathTextParser
 
 from symdiff_jax import SymbolicDiffusionRegressor
 from symdiff_jax.formulas.evaluator import evaluate
+from symdiff_jax.formulas.predictor import Predictor
 from symdiff_jax.formulas.template import parse_template
+from symdiff_jax.results.exports import to_sympy, to_text
 from symdiff_jax.results.latex import latex_name
 
 NAMES = ["N", "E", "lambda", "mass (kg)", "I", "x2", "B-V", "it's", "pi", "sin", "θ", "Δt", "Vmag"]
@@ -132,3 +134,14 @@ def test_a_file_of_format_1_keeps_its_errors_when_it_is_saved_again(root, tmp_pa
         errors = np.linalg.norm(record["uncertainty"][3], axis=1)
         assert [c.std_error for c in formula.constants] == pytest.approx(errors)
         assert formula.predictor.numbers == tuple(record["numbers"])
+
+
+@pytest.mark.parametrize(
+    "text", ["exp(a*tanh(b/x^c))", "exp(a*tanh(exp(-c*(x - b))))", "exp(a - tanh(b*x^c))"]
+)
+def test_sympy_gets_no_vast_ratio_that_it_would_take_for_a_degree(text):
+    template = parse_template(text, ["x"], {"a": 271.47021602, "b": 89.6784687279, "c": 1.49980471})
+    predictor, x = Predictor(template.skeleton, template.numbers), np.array([[90.0, 150.0]])
+    assert "1.49980471" in to_text(predictor, ["x"])  # Or the next line would never end.
+    values = sympy.lambdify(sympy.Symbol("x"), to_sympy(predictor, ["x"]))(x[0])
+    np.testing.assert_allclose(values, predictor.values(x), rtol=1e-10)
