@@ -20,6 +20,8 @@ def grow(state: State) -> Rounds:
     # A sub-search's data are seldom exact.
     if len(state.problem.data.y) < settings.growth_rows[0] or state.horizon < np.inf:
         return
+    if is_rounded(state.problem.data.y * state.problem.y_size):
+        return
     found = list[Sum]()
     try:
         while True:
@@ -31,13 +33,17 @@ def grow(state: State) -> Rounds:
             is_due = ranks and state.fitted >= settings.growth_after and not state.is_solved
             rng = state.guesses.rng.spawn(1)[0]
             attempts = functools.partial(_attempts, state, ranks, setbacks, rng, ended)
-            collect = (
-                state.budget.aside(attempts) if is_due and not state.leader.is_scattered else list
-            )
+            is_noisy = state.leader.is_scattered or state.leader.leaves_noise
+            collect = state.budget.aside(attempts) if is_due and not is_noisy else list
             yield children
             found = collect()
     finally:
         ended.set()
+
+
+def is_rounded(y: np.ndarray) -> bool:
+    """Whether the values have too few digits to show that a sum is exact, as measurements do."""
+    return np.allclose([float(f"{value:.8e}") for value in y.tolist()], y, rtol=1e-14, atol=0)
 
 
 def _attempts(
