@@ -207,6 +207,8 @@ class Settings:
     growth_rows: tuple[int, int] = (200, 320)
     """The fewest that it needs, and the most that it uses."""
     growth_after: int = 200
+    growth_wait: int = 180
+    """Candidates before its first turn, and in the time that a turn takes on another thread."""
     growth_setback: float = 0.7
     """An attempt adds at least this to its target's mean log residual, so that others get one."""
     growth_choices: tuple[tuple[float, ...], ...] = (0.003, 0.01), (25, 50), (60, 120, 700)
@@ -272,6 +274,8 @@ class Settings:
     until they have grown by the second."""
     reduce_below: float = 1e-2
     """The most that the leader may leave unexplained, for its slopes to be trusted."""
+    collapse: float = 0.6
+    """Failing that, neighbours in the new variables must cut its loss to this share."""
     roughness: float = 10.0
     """How many times less exact those slopes are than its values."""
     loosest: float = 0.05

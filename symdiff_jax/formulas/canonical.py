@@ -186,8 +186,9 @@ def _splits(term: Term, power: float, positive: Sequence[bool]) -> bool:
     safe = all(movable or not e for e, movable in zip(term.exponents, positive, strict=True))
     are_positive = all(
         name == "exp"
+        or own % 1
         or (name in ("", *EXTREMES) and all(_splits(t, 0.5, positive) for t in operands))
-        for name, operands, _ in term.factors
+        for name, operands, own in term.factors
     )
     return power % 1 == 0 or (safe and are_positive and term.coefficient > 0)
 

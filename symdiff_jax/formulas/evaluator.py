@@ -4,6 +4,7 @@ A program is a row of opcodes, so a new formula never causes a compilation. Inpu
 (variables, rows).
 """
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -217,8 +218,15 @@ def evaluate_with_jacobian(
 
 def _run(skeleton: Skeleton, constants: np.ndarray, x: np.ndarray, order: int) -> np.ndarray:
     population = np.array(constants, np.float64, order="C", ndmin=2)
-    if not is_valid(skeleton, len(x)) or population.shape[1] < count_constants(skeleton, len(x)):
+    opcodes, needed = _checked(tuple(skeleton), len(x))
+    if population.shape[1] < needed:
         raise ValueError(f"cannot evaluate {' '.join(skeleton)!r} with these constants and inputs")
-    return _evaluate(
-        to_opcodes([skeleton])[0], population, np.require(x, np.float64, ["C", "W"]), order
-    )
+    return _evaluate(opcodes, population, np.require(x, np.float64, "CW"), order)
+
+
+@functools.lru_cache(maxsize=8192)
+def _checked(skeleton: Skeleton, num_variables: int) -> tuple[np.ndarray, float]:
+    """Its opcodes, and how many constants it needs. No number is enough for an invalid one."""
+    if not is_valid(skeleton, num_variables):
+        return np.empty(0), np.inf
+    return to_opcodes([skeleton])[0], count_constants(skeleton, num_variables)

@@ -46,7 +46,7 @@ class Predictor:
     @functools.cached_property
     def places(self) -> list[int]:
         """Where each parameter first stands among the numbers."""
-        return np.flatnonzero(self.owners == np.arange(len(self.numbers))).tolist()
+        return [k for k, owner in enumerate(self.owners.tolist()) if owner == k]
 
     @property
     def parameters(self) -> list[Parameter]:
@@ -92,9 +92,9 @@ class Predictor:
     def linearised(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The values, and their derivatives as (parameters, rows)."""
         values, jacobian = evaluate_with_jacobian(self.skeleton, np.array(self.numbers), x)
-        free = self.owners != FIXED
-        rows = np.nan_to_num(jacobian[free], copy=False, posinf=0, neginf=0)
-        return values, self.uses[:, free] @ rows
+        rows = jacobian[free := self.owners != FIXED]
+        rows[~np.isfinite(rows)] = 0
+        return values, rows if len(rows) == len(self.places) else self.uses[:, free] @ rows
 
     @functools.cached_property
     def uses(self) -> np.ndarray:

@@ -30,10 +30,17 @@ def in_units(formula: Sum, x_sizes: np.ndarray, y_size: float = 1.0) -> Sum:
 
     A column whose size is negative must have whole exponents.
     """
-    terms = []
-    for coefficient, exponents, factors in formula:
-        logarithm = math.log(abs(y_size)) - float(np.log(np.abs(x_sizes)) @ exponents)
-        sign = math.copysign(1, y_size) * (-1) ** round((x_sizes < 0) @ np.array(exponents))
-        inner = (Factor(name, in_units(terms, x_sizes), power) for name, terms, power in factors)
-        terms.append(Term(times_power(sign * coefficient, math.e, logarithm), exponents, (*inner,)))
-    return tuple(terms)
+    sizes = x_sizes.tolist()
+    logs, negatives = [math.log(abs(size)) for size in sizes], [size < 0 for size in sizes]
+
+    def converted(terms: Sum, size: float) -> Sum:
+        found = []
+        for coefficient, exponents, factors in terms:
+            logarithm = math.log(abs(size)) - math.sumprod(logs, exponents)
+            sign = math.copysign(1, size) * (-1) ** round(math.sumprod(negatives, exponents))
+            inner = [Factor(name, converted(each, 1.0), power) for name, each, power in factors]
+            coefficient = times_power(sign * coefficient, math.e, logarithm)
+            found.append(Term(coefficient, exponents, tuple(inner)))
+        return tuple(found)
+
+    return converted(formula, y_size)

@@ -123,6 +123,8 @@ class Problem:
     def predictor(self, parts: Sequence[Sum], own: Sequence[float] = ()) -> Predictor:
         """The template with these formulas in its holes and these values of its parameters."""
         written = [to_postfix(part) for part in parts]
+        if self.template.is_open:
+            return Predictor(written[0][0], tuple(written[0][1]))
         layout = self.layout(tuple([skeleton for skeleton, _ in written]))
         return layout.predictor(own, [numbers for _, numbers in written])
 

@@ -40,8 +40,7 @@ def annealed(state: State, annealers: Iterable[Annealer]) -> Rounds:
         is_idle = state.budget.spent < settings.anneal_after or is_curve or state.is_solved
         collect = list if is_idle else annealer.order()
         yield children  # Those of the last order, while the chains of this one run.
-        while state.budget.spent < due:
-            yield []
+        yield from state.pause(due)
         entries = collect()
         state.record(entry for entry in entries if entry.is_pinned)
         children = [e.under(e.likelihood, True)._replace(parent=None) for e in entries]

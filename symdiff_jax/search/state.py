@@ -112,6 +112,11 @@ class State:
     def parents(self, count: int) -> list[Entry]:
         return self.archive.draw(self.guesses.rng, count)
 
+    def pause(self, until: int) -> Rounds:
+        """Empty turns, while a job runs on another thread. Candidates measure it, not the clock."""
+        while self.budget.spent < until:
+            yield []
+
     def hole(self) -> int:
         """One for a round to work on. An open search has only one."""
         return self.rng.randrange(len(self.problem.template.holes))

@@ -70,6 +70,14 @@ def test_a_ratio_in_the_sine_and_cosine_of_an_angle_is_found(truth, x, rng):
     np.testing.assert_allclose(values(found, fresh), values(truth, fresh), rtol=1e-8)
 
 
+@pytest.mark.parametrize("root", [3, 4])
+def test_a_higher_root_of_a_ratio_in_one_variable_is_found(root, rng):
+    truth = ((3 + a) ** 2 / (1 + a + 2 * a**2)) ** sympy.Rational(1, root)
+    x, fresh = rng.uniform(-1.2, 1.4, (200, 3)), rng.uniform(0, 9, (50, 3))
+    found = law(x[:, 0], values(truth, x), checkpoint="prior", max_candidates=600)
+    np.testing.assert_allclose(values(found, fresh), values(truth, fresh), rtol=1e-8)
+
+
 def test_the_search_also_works_with_no_network(x):
     assert law(x, values(a * b + c, x), checkpoint="prior") == a * b + c
 
@@ -310,6 +318,13 @@ def test_a_wave_in_several_variables_is_found_over_many_cycles(rng):
     x, truth = rng.uniform(-8, 8, (300, 3)), c * (a + sympy.cos(a * b - c))
     found = law(x, values(truth, x), checkpoint="prior")
     assert sympy.simplify(found - truth) == 0
+
+
+def test_fast_waves_in_a_product_of_columns_are_not_called_noise(rng):
+    truth = a * (2 + sympy.sin(5 * b * c) * sympy.cos(0.7 * b * c)) / b
+    x, fresh = rng.uniform(0.3, 6, (500, 3)), rng.uniform(0.3, 6, (50, 3))
+    found = law(x, values(truth, x), checkpoint="prior")
+    np.testing.assert_allclose(values(found, fresh), values(truth, fresh), rtol=1e-8)
 
 
 def test_a_noisy_travelling_wave_gets_its_wavenumber_and_frequency(rng):

@@ -4,8 +4,15 @@ import numpy as np
 import pytest
 
 from symdiff_jax.formulas.terms import Factor, Term, substitute, values_of
+from symdiff_jax.problems.design import PLAIN
+from symdiff_jax.problems.measurements import Measurements
 from symdiff_jax.problems.options import Options
+from symdiff_jax.search.budget import Budget
 from symdiff_jax.search.finding import find_law
+from symdiff_jax.search.moves.reduce import is_credible
+from symdiff_jax.search.reduction import Reduction
+from symdiff_jax.search.seeds import seeds
+from symdiff_jax.search.state import State
 from symdiff_jax.search.symmetries import reduce_variables
 from symdiff_jax.settings import Settings
 from symdiff_jax.statistics.noise import Data
@@ -75,3 +82,18 @@ def test_a_factor_does_not_hide_the_group_in_the_rest(rng):
     x, fresh = rng.uniform(1, 3, (4, 400)), rng.uniform(0.1, 9, (4, 50))
     result = find_law(x.T, law(*x), list("abcd"), options=Options(max_candidates=3000))
     np.testing.assert_allclose(result.formula().predict(fresh), law(*fresh), rtol=1e-8)
+
+
+def test_a_poor_leaders_group_is_believed_only_if_the_rows_collapse_on_it(rng):
+    x = rng.uniform(0.5, 3, (3, 500))
+    y = x[0] * (2 + np.sin(4 * x[1] * x[2]))
+    problem = Measurements.of(x.T, y, list("abc"), "y", Options(), None, False, PLAIN).problem
+    state = State(problem, Settings(), {}, Budget(np.inf, np.inf, None, 1), None, 0)
+    state.submit(seeds(state))
+    state.settle()
+    credible = [
+        is_credible(Reduction(((Term(1.0, tuple(1 - own)),),), (Term(1.0, tuple(own)),)), state)
+        for own in np.eye(3)
+    ]
+    scales = np.isclose(problem.data.x * problem.x_sizes[:, None], x[0, 0]).any(axis=1)
+    assert state.leader.is_scattered and credible == scales.tolist()

@@ -141,3 +141,9 @@ def test_scattered_misses_are_gross_errors_and_a_run_is_signal(rows, rng):
     assert find_misses(x, far, far).gross == tuple(np.flatnonzero(scattered))
     assert sorted(find_misses(x, peak, peak).runs) == list(np.flatnonzero(run))
     assert find_misses(x, coded, coded) == (tuple(np.flatnonzero(run)), ())
+
+
+def test_a_power_of_a_root_is_one_power_even_of_a_signed_variable():
+    (term,) = from_postfix(("1", "x1", "+", "sqrt", "C", "**"), [-2.5], 1)
+    ((_, _, (factor,)),) = sparsest((term,), [False])
+    assert factor.power == -1.25 and not any(inner.factors for inner in factor.argument)

@@ -34,8 +34,10 @@ def grow(state: State) -> Rounds:
             rng = state.guesses.rng.spawn(1)[0]
             attempts = functools.partial(_attempts, state, ranks, setbacks, rng, ended)
             is_noisy = state.leader.is_scattered or state.leader.leaves_noise
-            collect = state.budget.aside(attempts) if is_due and not is_noisy else list
+            runs, start = bool(is_due and not is_noisy), state.budget.spent
+            collect = state.budget.aside(attempts) if runs else list
             yield children
+            yield from state.pause(start + runs * settings.growth_wait)
             found = collect()
     finally:
         ended.set()

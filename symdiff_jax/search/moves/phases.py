@@ -19,6 +19,7 @@ from symdiff_jax.search.dictionary import Dictionary, Product, dictionary_of
 from symdiff_jax.search.entries import Candidate, Entry
 from symdiff_jax.search.pursuit import Insertion, can_use_dictionary
 from symdiff_jax.search.state import Rounds, State
+from symdiff_jax.statistics.periodogram import strongest_waves
 
 type _Phase = tuple[tuple[float, Product], ...]  # A sum of multiples of products.
 
@@ -40,12 +41,30 @@ def phases(state: State) -> Rounds:
             if all(abs(np.mean(signs * other)) < settings.same_signs for other in scanned):
                 scanned.append(signs)
                 due = 2 * state.budget.spent
-                for carrier in _carriers(x, residuals):
-                    for phase in scan.strongest(signs * np.sign(values_of((carrier,), x))):
-                        for parent in dict.fromkeys([best, *state.archive.front()[-6:]]):
-                            with contextlib.suppress(ArithmeticError):
-                                children += _children(parent, phase, carrier)
+                found = [
+                    (phase, carrier)
+                    for carrier in _carriers(x, residuals)
+                    for phase in scan.strongest(signs * np.sign(values_of((carrier,), x)))
+                ]
+                found += [(phase, constant(1.0, len(x))) for phase in _fast_phases(best)]
+                for parent in dict.fromkeys([best, *state.archive.front()[-6:]]):
+                    for phase, carrier in found:
+                        with contextlib.suppress(ArithmeticError):
+                            children += _children(parent, phase, carrier)
         yield children
+
+
+def _fast_phases(best: Entry) -> list[Sum]:
+    """Multiples of the product or ratio of two columns, with more cycles than a scan can try."""
+    problem, x, waves = best.problem, best.likelihood.data.x, []
+    signs, pairs = np.sign(best.linearisation[0]), [*itertools.permutations(range(len(x)), 2)]
+    powers = [((i, 1.0), (j, 1.0)) for i, j in pairs if i < j]
+    powers += [((i, 1.0), (j, -1.0)) for i, j in pairs if problem.positive[j]]
+    for group in (monomial(1.0, len(x), *each) for each in powers):
+        rates, _, surprises = strongest_waves(values_of((group,), x), signs, 2)
+        waves += zip(surprises.tolist(), (scale((group,), r) for r in rates.tolist()), strict=True)
+    least = math.log(len(powers)) + problem.settings.phase_nats
+    return [phase for surprise, phase in sorted(waves, reverse=True)[:2] if surprise > least]
 
 
 def _carriers(x: np.ndarray, residuals: np.ndarray) -> list[Term]:
@@ -65,8 +84,11 @@ def _children(parent: Entry, phase: Sum, carrier: Term) -> Iterator[Candidate]:
             trials.append((gains.sum(), steps.tolist(), at))
     _, (sine, cosine), at = max(trials, key=lambda trial: trial[0])
     offset = constant(math.atan2(cosine, sine), len(at.x))
-    for holds in (True, False):
-        yield from at.children(call(math.hypot(sine, cosine), "sin", offset, *phase), holds=holds)
+    wave = call(math.hypot(sine, cosine), "sin", offset, *phase)
+    # Relative noise bars a fit from crossing zero, and may only reflect the missing wave.
+    even = parent.problem.likelihood(parent.problem.noises[0], parent.likelihood.outliers)
+    for child in at.children(wave):
+        yield from (child, child._replace(holds_exponents=False), child._replace(likelihood=even))
 
 
 class _Scan:

@@ -91,7 +91,8 @@ def ratios(x: np.ndarray, y: np.ndarray, is_circle: bool = False) -> list[Sum]:
     x, y = x[:, : 3 * len(exponents) + 20], y[: 3 * len(exponents) + 20]
     powers = x[:, None] ** np.arange(_HIGHEST_DEGREE + 1)[:, None]
     monomials = powers[np.arange(len(x)), exponents].prod(axis=1)
-    found = (_ratio(exponents.astype(float), monomials, y, power) for power in (1, 2))
+    roots = (1, 2, 3, 4) if len(x) == 1 else (1, 2)  # Higher ones need polynomials of high degree.
+    found = (_ratio(exponents.astype(float), monomials, y, power) for power in roots)
     return list(itertools.islice(filter(None, found), 1))
 
 

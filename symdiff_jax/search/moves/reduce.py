@@ -13,6 +13,7 @@ from symdiff_jax.search.state import Rounds, State
 from symdiff_jax.search.subsearch import SubSearch
 from symdiff_jax.search.symmetries import reduce_variables
 from symdiff_jax.statistics.noise import Data
+from symdiff_jax.statistics.residuals import neighbours
 
 
 def reduce(state: State) -> Rounds:
@@ -22,10 +23,11 @@ def reduce(state: State) -> Rounds:
     fewest, (away, back) = state.problem.num_variables, settings.reduce_growth
     while state.problem.template.is_open and state.problem.num_variables > 1:
         found = []
-        if budget.spent >= look and state.leader.unexplained <= settings.reduce_below:
+        if budget.spent >= look:
             state.settle()
-            reduction = min(_reductions(state), key=lambda each: len(each.variables))
-            if budget.spent >= due or 0 < len(reduction.variables) < fewest:
+            trusted = (each for each in _reductions(state) if is_credible(each, state))
+            reduction = min(trusted, key=lambda each: len(each.variables), default=None)
+            if reduction and (budget.spent >= due or len(reduction.variables) < fewest):
                 if reduction not in searches:
                     searches[reduction] = SubSearch.of(state, reduction)
                 if (search := searches[reduction]) and not state.is_solved:
@@ -37,6 +39,17 @@ def reduce(state: State) -> Rounds:
                     fewest, due = min(fewest, len(reduction.variables)), back * budget.spent
             look = budget.spent + settings.reduce_after
         yield found
+
+
+def is_credible(reduction: Reduction, state: State) -> bool:
+    """A poor leader's slopes prove little, so the rows must then collapse in the new variables."""
+    best, data = state.leader, state.leader.likelihood.data
+    if not reduction.variables or best.unexplained <= state.settings.reduce_below:
+        return bool(reduction.variables)
+    x = np.array([values_of(variable, data.x) for variable in reduction.variables])
+    nearby = reduction.inner(data.x, data.y)[neighbours(x, np.arange(len(data.y)), 2)]
+    interpolated = values_of(reduction.multiplier, data.x) * nearby.mean(axis=1)
+    return data.weigh(interpolated)[0] < state.settings.collapse * best.loss
 
 
 def _reductions(state: State) -> Iterator[Reduction]:
