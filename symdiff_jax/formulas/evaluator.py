@@ -221,7 +221,7 @@ def _run(skeleton: Skeleton, constants: np.ndarray, x: np.ndarray, order: int) -
     opcodes, needed = _checked(tuple(skeleton), len(x))
     if population.shape[1] < needed:
         raise ValueError(f"cannot evaluate {' '.join(skeleton)!r} with these constants and inputs")
-    return _evaluate(opcodes, population, np.require(x, np.float64, "CW"), order)
+    return _evaluate(opcodes, population, np.require(x, np.float64, ["C", "W"]), order)
 
 
 @functools.lru_cache(maxsize=8192)

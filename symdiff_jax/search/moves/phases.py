@@ -56,7 +56,7 @@ def phases(state: State) -> Rounds:
 
 def _fast_phases(best: Entry) -> list[Sum]:
     """Multiples of the product or ratio of two columns, with more cycles than a scan can try."""
-    problem, x, waves = best.problem, best.likelihood.data.x, []
+    problem, x, waves = best.problem, best.likelihood.data.x, list[tuple[float, Sum]]()
     signs, pairs = np.sign(best.linearisation[0]), [*itertools.permutations(range(len(x)), 2)]
     powers = [((i, 1.0), (j, 1.0)) for i, j in pairs if i < j]
     powers += [((i, 1.0), (j, -1.0)) for i, j in pairs if problem.positive[j]]
