@@ -60,12 +60,15 @@ def read_cells(source: Text, reading: Reading) -> Cells:
         numbered = layout.first + 1 + np.arange(len(grid))
         return Cells(layout.names, numbered, list(grid.T.copy()), ".", tuple(remarks[:8]))
     body = parse(decimal=mark or ".")
-    if len(mixed := [k for k in body if body[k].dtype == object]):
+    # Between gaps, pandas also changes the decimal marks in a column that stays text.
+    mangled = ["object", "str"][: 1 + (layout.separator == GAPS)]
+    if mixed := [k for k in body if body[k].dtype.name in mangled]:
         body[mixed] = parse(dtype=str)[mixed]
 
     if (extra := body.iloc[:, layout.width :].dropna(how="all")).size:
         raise InputError(
-            f"line {extra.index[0]} has more cells than the table's {layout.width} columns"
+            f"line {extra.index[0]} has more cells than the table's {layout.width} columns: mend "
+            "it, or give --skip if the table starts there"
         )
     body, blank = body.iloc[:, : layout.width], []
     unfinished = body.index[body.iloc[:, -1].isna()]
@@ -128,7 +131,9 @@ def _parse(content: bytes, layout: Layout, **options: Any) -> pd.DataFrame:
 def _without_remark(line: str) -> str:
     """A remark may follow a row's last number."""
     return re.sub(
-        r"^([^#]*\d)[ \t]+#(?![^,;\t]*[,;\t]\s*[-+.]?\d)(?![A-Z/0]+[!?A]).*$", r"\1", line
+        r"^([^#]*\d)[ \t]+#(?!\d+\b)(?![^,;|\t]*[,;|\t]\s*[-+.]?\d)(?![A-Z/0]+[!?A]).*$",
+        r"\1",
+        line,
     )
 
 

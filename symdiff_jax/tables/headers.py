@@ -23,7 +23,9 @@ def names_in(line: str, separator: str, width: int) -> Row:
 def header(rows: dict[int, Row], width: int, body: list[Row]) -> Row:
     """From the last of these lines, and the one above if they form one header. A title is none."""
     names, upper = rows[last := max(rows)], rows.get(last - 1, [])
-    if _filled(upper) > 1 and len(upper) >= width - 1:
+    is_wider = len(trimmed(upper)) > max(width, len(names))
+    is_prose = is_wider or (all(upper) and any(map(is_value, upper)))
+    if _filled(upper) > 1 and len(upper) >= width - 1 and not is_prose:
         pairs = list(itertools.zip_longest(upper, names, fillvalue=""))
         if not all(top for top, name in pairs if name) or len({*upper} - {""}) < _filled(upper):
             names = _merged(pairs)
@@ -67,7 +69,9 @@ def _filled(row: Row) -> int:
 
 
 def _are_units(row: Row, share: float = 0.5) -> bool:
-    words = [cell for cell in row if cell.isalpha() or re.fullmatch(r"[A-Za-z][\w ]*", cell)]
+    words = [
+        cell for cell in row if cell.isalpha() or re.fullmatch(r"[A-Za-z][\w ]*( \(.*)?", cell)
+    ]
     return sum(not _registry().parse_unit_name(word) for word in words) <= (1 - share) * _filled(
         row
     )

@@ -44,7 +44,7 @@ class Layout(NamedTuple):
 def find_layout(lines: list[str], reading: Reading, separator: str = "") -> Layout:
     plain, comments = dict[int, str](), dict[int, str]()
     for k, line in enumerate(lines[reading.skip :], reading.skip):
-        if COMMENT.match(line) and not re.match(r"#\w+[,;\t]", line):
+        if COMMENT.match(line) and not re.match(r"#\w+[,;|\t]", line):
             comments[k] = COMMENT.sub("", line, count=1)
         elif line.strip() and not RULE.fullmatch(line) and len(plain) < _SNIFFED_ROWS:
             plain[k] = line

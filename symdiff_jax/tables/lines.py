@@ -1,13 +1,15 @@
 """Splits lines of text into cells, and finds what separates them."""
 
+import collections
 import csv
 import functools
+import itertools
 import re
 import statistics
 from collections.abc import Iterable
 
 from symdiff_jax.support.errors import InputError
-from symdiff_jax.tables.numbers import marks_of
+from symdiff_jax.tables.numbers import MISSING, marks_of
 from symdiff_jax.tables.times import looks_like_time
 
 type Row = list[str]
@@ -15,7 +17,7 @@ type Row = list[str]
 SPACES, GAPS = r"\s+", r"\s{2,}"
 COMMENT = re.compile(r"[ \t]*(#(?!N/A|DIV/0|VALUE!|NUM!|REF!|NAME\?)#*|%+(?=\s)|//)[ \t]*")
 RULE = re.compile(r"[-=_+|:\s]*[-=_]{3}[-=_+|:\s]*|sep=.")
-_GLUED = re.compile(r"\d[;\t|]|[;\t|]-?\d|\d  +-?\d|\.\d+ -?\d|\d, ")
+_SEPARATORS = "\t", ";", "|", ",", GAPS, SPACES  # The earlier, the rarer within a cell.
 
 
 @functools.lru_cache(4096)
@@ -44,21 +46,31 @@ def usual_width(rows: Iterable[Row]) -> int:
 
 
 def find_separator(lines: list[str]) -> str:
-    """The one that gives most rows of numbers of equal width, with none left glued together."""
+    """The first that gives most rows of one shape, and if possible a line of as many names.
 
-    def merit(separator: str) -> tuple[bool, int, int]:
-        rows = [row for line in lines if any(map(is_value, row := split(line, separator)))]
-        width = usual_width(rows)
-        even = [row for row in rows if len(row) == width]
-        glued = [c for row in rows for c in row if _GLUED.search(c) and not looks_like_time(c)]
-        return width > 1, len(even) - len(glued), sum(is_value(c) for row in even for c in row)
+    A tab also stands for a single column. The first lines may be no data.
+    """
 
-    # A single column's cells may hold a comma or a space.
-    return "\t" if _is_one_column(lines) else max(("\t", ";", "|", ",", SPACES, GAPS), key=merit)
+    def merit(separator: str) -> tuple[int, bool, bool]:
+        rows = [split(line, separator) for line in lines]
+        shapes = collections.Counter(filter(None, map(_shape, rows[len(rows) // 3 :])))
+        ((shape, count),) = shapes.most_common(1) or [((), 0)]
+        is_named = any(len(row) == len(shape) and not any(map(is_value, row)) for row in rows)
+        return count, is_named, len(shape) > 1 and not looks_like_time(lines[-1].strip())
+
+    found = max(_SEPARATORS, key=merit)
+    return SPACES if found == GAPS and _is_plain(lines) else found
 
 
-def _is_one_column(lines: list[str]) -> bool:
-    first, *rest = [line.strip() for line in lines] or [""]
-    could_be_two = " " in first and any(" " in line and marks_of(line) for line in rest)
-    is_name = rest and not (is_value(first) or re.search(r"[,;|\t]", first) or could_be_two)
-    return bool(is_name or looks_like_time(first)) and all(map(is_value, rest))
+def _is_plain(lines: list[str]) -> bool:
+    """Whether no cell between gaps holds a space, so that the faster parser will do."""
+    later = [line for line in lines[len(lines) // 3 :] if _shape(split(line, GAPS))]
+    return all(split(line, GAPS) == split(line, SPACES) for line in later)
+
+
+def _shape(row: Row) -> tuple[bool, ...]:
+    """Which cells are text. Empty for a row with no value, or with values left glued together."""
+    texts = [not is_value(cell) and cell.lower() not in MISSING for cell in row]
+    pieces = (re.split(r"[;|\s]+", cell) for cell in itertools.compress(row, texts))
+    is_row = any(map(is_value, row)) and not any(all(map(is_value, each)) for each in pieces)
+    return tuple(texts) * is_row

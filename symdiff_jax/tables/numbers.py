@@ -10,7 +10,7 @@ from symdiff_jax.support.errors import InputError
 _BLANKS = "na n/a n.a. nan null none missing nd n.d. - -- – — ? . <na> nat \\n"
 _SPREADSHEET_ERRORS = "#n/a #div/0! #value! #num! #ref! #name?"
 MISSING = {"", *_BLANKS.split(), *_SPREADSHEET_ERRORS.split()}
-_PLAIN = {"[−–‐‑‒—]": "-", "(\\d)['’ \u00a0\u202f](\\d\\d)": r"\1\2", "^true$": "1", "^false$": "0"}
+_PLAIN = {"[−–‐‑‒—]": "-", "['’ \u00a0\u202f](\\d{3})\\b": r"\1", "^true$": "1", "^false$": "0"}
 _NUMBER = r"[-+]?((\d+|\d{{1,3}}([{other}]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)([ed][-+]?\d+)?"
 _NUMBER += "|[-+]?inf(inity)?"
 NUMBERS = {mark: _NUMBER.format(mark=mark, other=other) for mark, other in (".,", ",.")}

@@ -15,8 +15,9 @@ _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = (
     rf"(\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|\d{{4}}-[01]\d"
     rf"|(\d\d?[-. ]+)?{_MONTH}[- ](\d\d?,? )?\d{{2,4}})"
-    r"([T, ]+\d\d?:\d\d.*)?"
+    r"([T, ]+\d\d?:\d\d(:\d\d(\.\d+)?)? ?[A-Za-z.]{0,4}( ?[-+]\d\d:?\d\d|[-+]\d\d?)?)?"
 )
+_SHORT_YEAR = r"^(\d\d?)([-/. ]\w+[-/. ])(\d\d)\b"
 PATTERNS = {CLOCK: _CLOCK, DATE: _DATE}
 
 
@@ -45,26 +46,35 @@ def _clock_seconds(cells: pd.Series) -> pd.Series:
 
 
 def _date_seconds(cells: pd.Series) -> pd.Series:
-    first = cells.iloc[0]
-    if re.match(r"\d{4}-\d\d", first):
-        formats = ["ISO8601"]
-    else:
-        orders = (
-            [True] if re.match(r"\d\d?\.", first) else [False] + [True] * (not first[:4].isdigit())
-        )
-        with warnings.catch_warnings(action="ignore"):
-            formats = [guess_datetime_format(first, dayfirst=order) for order in orders]
+    cells = cells.str.replace(" ?(UTC|GMT)$", "", regex=True)
+    cells = cells.str.replace(r"^([A-Za-z]+)[- ](\d{4})$", r"1 \1 \2", regex=True)  # A month.
+    epoch = pd.Timestamp(0, tz="UTC")
     readings = [
-        (
-            pd.to_datetime(cells, format=layout, utc=True, errors="coerce")
-            - pd.Timestamp(0, tz="UTC").as_unit("s")
-        ).dt.total_seconds()
-        for layout in dict.fromkeys(filter(None, formats))
-    ] or [pd.Series(np.nan, cells.index)]
+        pd.to_datetime(cells, format=layout, utc=True, errors="coerce") - epoch.as_unit("s")
+        for layout in _formats(cells)
+    ]
+    readings = [reading.dt.total_seconds() for reading in readings]
     whole = [seconds for seconds in readings if seconds.notna().all()]
-    if len(whole) > 1 and len(lines := cells.index[whole[0] != whole[1]]):
-        raise InputError(
-            f"line {lines[0]} has {cells[lines[0]]}, where the day or the month may come first: "
-            "write dates as 2024-03-31"
-        )
-    return max(readings, key=pd.Series.count)
+    for other in whole[1:]:
+        if len(lines := cells.index[whole[0] != other]):
+            raise InputError(
+                f"line {lines[0]} has {cells[lines[0]]}, where the day or the month may come "
+                "first, or the year: write dates as 2024-03-31"
+            )
+    return max(readings, key=pd.Series.count, default=pd.Series(np.nan, cells.index))
+
+
+def _formats(cells: pd.Series) -> list[str]:
+    """Those that the first cell allows. pandas knows no short year, and only some 12-hour times."""
+    if re.match(r"\d{4}-\d\d", first := cells.iloc[0]):
+        return ["ISO8601"]
+    probe, is_short = re.subn(_SHORT_YEAR, r"\1\g<2>20\3", first)
+    probe = re.sub(r"(?i)\d\d?(:\d\d.*)[ap]m$", r"10\1AM", probe)
+    orders = [True] if re.match(r"\d\d?\.", first) else [False, not first[:4].isdigit()]
+    with warnings.catch_warnings(action="ignore"):
+        formats = [*{guess_datetime_format(probe, dayfirst=order) for order in orders} - {None}]
+    if is_short:
+        formats, fields = [f.replace("%Y", "%y") for f in formats], cells.str.extract(_SHORT_YEAR)
+        if fields[0].nunique() < fields[2].nunique():  # The slowest field may be the year.
+            formats += [re.sub("^%d(.*)%y", r"%y\1%d", layout) for layout in formats]
+    return sorted(formats)

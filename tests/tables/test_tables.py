@@ -51,6 +51,8 @@ SAME = {
     "notes last": "durée (s),y,note\n0.5,-1.25,\n2,1500.5,lamp warm\n3.5,0.001,\n",
     "footnote": CLEAN + "\nMeasured twice\n",
     "trailing separator in the rows": "durée (s),y\n0.5,-1.25,\n2,1500.5,\n3.5,0.001,\n",
+    "columns lined up by tabs": "durée (s)\ty\n0.5\t\t-1.25\n2\t\t1500.5\n3.5\t\t0.001\n",
+    "a title above the names": "Bench test, run 2, day 1\n" + CLEAN,
     "trailing commas": CLEAN.replace("\n", ",\n"),
 }
 
@@ -115,6 +117,42 @@ def test_every_digit_is_read_whichever_parser_runs(read, rng, label):
     np.testing.assert_array_equal(np.column_stack([found.x, found.y]), rows)
 
 
+TIMES = "%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M:%S.%f UTC", "%Y-%m-%dT%H:%M+00:00", "%d.%m.%y %H:%M"
+TIMES += "%m/%d/%y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%d-%b-%Y %H:%M", "%b %d, %Y %H:%M"
+
+
+def random_column(kind, rows, mark, rng):
+    """Its cells, and their values if they have any."""
+    if kind == "labels":
+        pattern = rng.choice(["run {}", "S{}", "well A {}", "{} mM NaCl"])
+        return [pattern.format(k) for k in range(rows)], None
+    if kind == "times":
+        times = pd.date_range("2024-03-12", periods=rows, freq="1517min", tz="UTC")
+        return list(times.strftime(str(rng.choice(TIMES)))), [t.timestamp() for t in times]
+    pattern = rng.choice(["{:.0f}", "{:.1f}", "{:.4f}", "{:.2E}"])
+    cells = [pattern.format(v) for v in rng.uniform(-0.1, 1, rows) * 10.0 ** rng.integers(5)]
+    return [cell.replace(".", mark) for cell in cells], list(map(float, cells))
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", "|", "aligned"])
+def test_spaces_and_commas_within_cells_do_not_pass_for_separators(separator, rng, tmp_path):
+    for _ in range(30):
+        mark, rows = "." if separator == "," else rng.choice([".", ","]), rng.choice([3, 12])
+        kinds = rng.permutation(["numbers", *rng.choice(["numbers", "labels", "times"], 2)])
+        names = rng.permutation(["y", "mass (kg)", "flow rate", "CO2", "dose 1"])[:3].tolist()
+        columns, values = zip(*(random_column(k, rows, mark, rng) for k in kinds), strict=True)
+        if separator == "aligned":
+            lines = [names, *zip(*columns, strict=True)]
+            text = "".join("{:>34}{:>34}{:>34}\n".format(*line) for line in lines)
+        else:
+            text = pd.DataFrame(columns, names).T.to_csv(sep=separator, index=False)
+        (tmp_path / "table").write_text(rng.choice(["", "Logger X12 export\n\n"]) + text)
+        table = read_table(tmp_path / "table")
+        assert table.names == names, text
+        for name, wanted in zip(names, values, strict=True):
+            assert wanted is None or table.values([name])[:, 0].tolist() == wanted, text
+
+
 def test_a_dilution_series_keeps_its_last_row(read):
     rows = "".join(f"w{k},{2**k},{3 * 2**k}\n" for k in range(12))
     assert len(read("well,x,y\n" + rows).y) == 12
@@ -146,6 +184,8 @@ def test_names_keep_their_signs(read, names):
             "hours since 2024-03-31",
             [0, 1, 2],
         ),
+        ("2/28/24 3/1/24 3/2/24", "days since 2024-02-28", [0, 2, 3]),
+        ("Jan-2024 Feb-2024 Mar-2024", "days since 2024-01-01", [0, 31, 60]),
         ("9:55:00 10:00:30 10:05:00", "minutes since 9:55:00", [0, 5.5, 10]),
         ("11:00am 12:00pm 1:00pm", "hours since 11:00:00", [0, 1, 2]),
     ],
@@ -242,6 +282,7 @@ def test_columns_by_default_by_name_and_without_their_unit(read):
         ("x y z\n1 2 3\n4   6\n7 8 9\n", "line 3 has 2 cells"),
         ("x,z,y\n1,2,3\n4,5,6\nz,x,y\n8,7,9\n", "another table"),
         ("t,y\n01/02/2024,1\n01/03/2024,2\n", "the day or the month"),
+        ("t,y\n24/03/13,1\n24/03/14,2\n", "or the year"),
         ("t,y\n23:50,1\n23:55,1\n00:00,2\n00:05,2\n", "midnight"),
         ("x\n1\n2\n", "besides the target"),
         (gzip.compress(CLEAN.encode())[:20], "damaged"),
