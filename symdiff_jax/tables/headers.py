@@ -7,25 +7,15 @@ import re
 lazy import pint
 
 from symdiff_jax.support.errors import InputError
-from symdiff_jax.tables.lines import GAPS, SPACES, Row, is_value, split, trimmed
+from symdiff_jax.tables.lines import Row, is_value, trimmed
 
 _REMEDY = "give --skip for the lines above the table, and --names if it then has no header"
-
-
-def names_in(line: str, separator: str, width: int) -> Row:
-    """Between spaces, a name may hold a single space or be followed by its unit."""
-    splits = [split(line, separator)]
-    if separator == SPACES and '"' not in line:
-        splits += [split(line, GAPS), re.findall(r"\S+(?: [(\[].*?[)\]])?", line)]
-    return next((names for names in splits if len(names) == width), splits[0])
 
 
 def header(rows: dict[int, Row], width: int, body: list[Row]) -> Row:
     """From the last of these lines, and the one above if they form one header. A title is none."""
     names, upper = rows[last := max(rows)], rows.get(last - 1, [])
-    is_wider = len(trimmed(upper)) > max(width, len(names))
-    is_prose = is_wider or (all(upper) and any(map(is_value, upper)))
-    if _filled(upper) > 1 and len(upper) >= width - 1 and not is_prose:
+    if _filled(upper) > 1 and width - 1 <= len(upper) and _filled(upper) <= max(width, len(names)):
         pairs = list(itertools.zip_longest(upper, names, fillvalue=""))
         if not all(top for top, name in pairs if name) or len({*upper} - {""}) < _filled(upper):
             names = _merged(pairs)

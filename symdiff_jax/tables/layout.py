@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from symdiff_jax.support.errors import InputError
-from symdiff_jax.tables.headers import commented_header, header, names_in
+from symdiff_jax.tables.headers import commented_header, header
 from symdiff_jax.tables.lines import (
     COMMENT,
     GAPS,
@@ -13,6 +13,7 @@ from symdiff_jax.tables.lines import (
     Row,
     find_separator,
     is_value,
+    names_in,
     split,
     trimmed,
     usual_width,
@@ -44,7 +45,7 @@ class Layout(NamedTuple):
 def find_layout(lines: list[str], reading: Reading, separator: str = "") -> Layout:
     plain, comments = dict[int, str](), dict[int, str]()
     for k, line in enumerate(lines[reading.skip :], reading.skip):
-        if COMMENT.match(line) and not re.match(r"#\w+[,;|\t]", line):
+        if COMMENT.match(line) and not re.match(r"\t*#\w+[,;|\t]", line):
             comments[k] = COMMENT.sub("", line, count=1)
         elif line.strip() and not RULE.fullmatch(line) and len(plain) < _SNIFFED_ROWS:
             plain[k] = line
@@ -85,16 +86,18 @@ def _columns(rows: list[Row]) -> tuple[int, list[int]]:
 
 def _boundary(rows: dict[int, Row], width: int, numeric: list[int]) -> tuple[int, int]:
     """The first line with values alone in the numeric columns, and the header's last line or -1."""
-    kinds = dict[int, set[bool]]()
-    for first, row in rows.items():
-        cells = (row[k] for k in numeric if k < len(row) and row[k].lower() not in MISSING)
-        if (kind := set(map(is_value, cells))) == {True}:
-            break
-        kinds[first] = kind
-    else:
+    kinds = {
+        at: {is_value(row[k]) for k in numeric if k < len(row) and row[k].lower() not in MISSING}
+        for at, row in rows.items()
+    }
+    # Settings such as `Temperature,25` are narrower than the header that follows them.
+    full = next((k for k, row in rows.items() if len(trimmed(row)) >= width), 0)
+    start = full if kinds.get(full) == {False} else 0
+    if (first := next((k for k in rows if k >= start and kinds[k] == {True}), None)) is None:
         raise InputError("it has no rows of numbers")
+    kinds = {k: kind for k, kind in kinds.items() if k < first}
     above, named = max(kinds, default=-1), [k for k, kind in kinds.items() if kind == {False}]
-    if named and (len(rows[named[-1]]) > 1 or width == 1):
+    if named and (len(trimmed(rows[named[-1]])) > 1 or width == 1):
         return first, named[-1]  # Below a line of names, a row with a flaw is still a row.
     return first, above if kinds.get(above) else -1
 

@@ -37,6 +37,14 @@ def split(line: str, separator: str) -> Row:
     return [cell.strip() for cell in cells]
 
 
+def names_in(line: str, separator: str, width: int) -> Row:
+    """Between spaces, a name may hold a single space or be followed by its unit."""
+    splits = [split(line, separator)]
+    if separator == SPACES and '"' not in line:
+        splits += [split(line, GAPS), re.findall(r"\S+(?: [(\[].*?[)\]])?", line)]
+    return next((names for names in splits if len(names) == width), splits[0])
+
+
 def trimmed(row: Row) -> Row:
     return row[: max((k + 1 for k, cell in enumerate(row) if cell), default=0)]
 
@@ -50,22 +58,21 @@ def find_separator(lines: list[str]) -> str:
 
     A tab also stands for a single column. The first lines may be no data.
     """
+    later = lines[len(lines) // 3 :]
 
     def merit(separator: str) -> tuple[int, bool, bool]:
-        rows = [split(line, separator) for line in lines]
-        shapes = collections.Counter(filter(None, map(_shape, rows[len(rows) // 3 :])))
+        rows = (split(line, separator) for line in later)
+        shapes = collections.Counter(filter(None, map(_shape, rows)))
         ((shape, count),) = shapes.most_common(1) or [((), 0)]
-        is_named = any(len(row) == len(shape) and not any(map(is_value, row)) for row in rows)
+        names = (names_in(line, separator, len(shape)) for line in lines)
+        is_named = any(len(row) == len(shape) and not any(map(is_value, row)) for row in names)
         return count, is_named, len(shape) > 1 and not looks_like_time(lines[-1].strip())
 
     found = max(_SEPARATORS, key=merit)
-    return SPACES if found == GAPS and _is_plain(lines) else found
-
-
-def _is_plain(lines: list[str]) -> bool:
-    """Whether no cell between gaps holds a space, so that the faster parser will do."""
-    later = [line for line in lines[len(lines) // 3 :] if _shape(split(line, GAPS))]
-    return all(split(line, GAPS) == split(line, SPACES) for line in later)
+    # Where no cell holds a space, the faster parser will do.
+    rows = (line for line in later if _shape(split(line, GAPS)))
+    is_plain = found == GAPS and all(split(line, GAPS) == split(line, SPACES) for line in rows)
+    return SPACES if is_plain else found
 
 
 def _shape(row: Row) -> tuple[bool, ...]:

@@ -53,6 +53,8 @@ SAME = {
     "trailing separator in the rows": "durée (s),y\n0.5,-1.25,\n2,1500.5,\n3.5,0.001,\n",
     "columns lined up by tabs": "durée (s)\ty\n0.5\t\t-1.25\n2\t\t1500.5\n3.5\t\t0.001\n",
     "a title above the names": "Bench test, run 2, day 1\n" + CLEAN,
+    "settings above the names": "Sample,A,\nTemperature,25,\n,,\n"
+    "who,durée (s),y\na,0.5,-1.25\nb,2,1500.5\nc,3.5,0.001\n",
     "trailing commas": CLEAN.replace("\n", ",\n"),
 }
 
