@@ -24,8 +24,9 @@ def header(rows: dict[int, Row], width: int, body: list[Row]) -> Row:
         else:
             raise InputError(f"lines {last} and {last + 1} could both name the columns: {_REMEDY}")
     labels = [row[0] for row in body]
-    if len(names) == width - 1 and (not any(map(is_value, labels)) or labels[:3] == list("123")):
-        return ["", *names]  # R leaves out the name of the row labels.
+    is_index = not any(map(is_value, labels)) or labels[:3] in (list("012"), list("123"))
+    if len(names) == width - 1 and is_index:
+        return ["", *names]  # R and pandas print no name for the row labels.
     if len(names) < width and _filled(names) > 1:
         raise InputError(f"line {last + 1} has {len(names)} names for {width} columns: {_REMEDY}")
     is_title = len(names) < width or (width > 2 and _filled(names) < 2)

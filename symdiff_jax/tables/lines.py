@@ -66,7 +66,8 @@ def find_separator(lines: list[str]) -> str:
         ((shape, count),) = shapes.most_common(1) or [((), 0)]
         names = (names_in(line, separator, len(shape)) for line in lines)
         is_named = any(len(row) == len(shape) and not any(map(is_value, row)) for row in names)
-        return count, is_named, len(shape) > 1 and not looks_like_time(lines[-1].strip())
+        is_split = len(shape) > 1 and (is_named or not looks_like_time(lines[-1].strip()))
+        return count, is_named, is_split
 
     found = max(_SEPARATORS, key=merit)
     # Where no cell holds a space, the faster parser will do.

@@ -15,9 +15,11 @@ _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = (
     rf"(\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|\d{{4}}-[01]\d"
     rf"|(\d\d?[-. ]+)?{_MONTH}[- ](\d\d?,? )?\d{{2,4}})"
-    r"([T, ]+\d\d?:\d\d(:\d\d(\.\d+)?)? ?[A-Za-z.]{0,4}( ?[-+]\d\d:?\d\d|[-+]\d\d?)?)?"
+    r"([T, ]+\d\d?:\d\d(:\d\d([.,]\d+)?)? ?[A-Za-z.]{0,4}( ?[-+]\d\d:?\d\d|[-+]\d\d?)?)?"
 )
 _SHORT_YEAR = r"^(\d\d?)([-/. ]\w+[-/. ])(\d\d)\b"
+# For pandas: with no name for UTC, a day for a month, and a decimal point in the seconds.
+_RESPELLINGS = {" ?(UTC|GMT)$": "", r"^([A-Za-z]+)[- ](\d{4})$": r"1 \1 \2", r"(:\d\d),": r"\1."}
 PATTERNS = {CLOCK: _CLOCK, DATE: _DATE}
 
 
@@ -46,8 +48,8 @@ def _clock_seconds(cells: pd.Series) -> pd.Series:
 
 
 def _date_seconds(cells: pd.Series) -> pd.Series:
-    cells = cells.str.replace(" ?(UTC|GMT)$", "", regex=True)
-    cells = cells.str.replace(r"^([A-Za-z]+)[- ](\d{4})$", r"1 \1 \2", regex=True)  # A month.
+    for pattern, replacement in _RESPELLINGS.items():
+        cells = cells.str.replace(pattern, replacement, regex=True)
     epoch = pd.Timestamp(0, tz="UTC")
     readings = [
         pd.to_datetime(cells, format=layout, utc=True, errors="coerce") - epoch.as_unit("s")

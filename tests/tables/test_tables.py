@@ -121,6 +121,7 @@ def test_every_digit_is_read_whichever_parser_runs(read, rng, label):
 
 TIMES = "%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M:%S.%f UTC", "%Y-%m-%dT%H:%M+00:00", "%d.%m.%y %H:%M"
 TIMES += "%m/%d/%y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%d-%b-%Y %H:%M", "%b %d, %Y %H:%M"
+TIMES += ("%d.%m.%Y %H:%M:%S,%f",)
 
 
 def random_column(kind, rows, mark, rng):
@@ -153,6 +154,11 @@ def test_spaces_and_commas_within_cells_do_not_pass_for_separators(separator, rn
         assert table.names == names, text
         for name, wanted in zip(names, values, strict=True):
             assert wanted is None or table.values([name])[:, 0].tolist() == wanted, text
+
+
+def test_a_frame_as_pandas_prints_it(read):
+    found = read(str(pd.DataFrame(VALUES, columns=["t", "y"])))
+    assert found.features == ["t"] and np.column_stack([found.x, found.y]).tolist() == VALUES
 
 
 def test_a_dilution_series_keeps_its_last_row(read):
