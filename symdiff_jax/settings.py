@@ -62,7 +62,7 @@ class Settings:
     curve_rounds: int = 6
     curve_races: int = 16
     curve_starts: int = 32
-    """Each round has so many races, of so many starts."""
+    """Each round has so many races, of so many starts. One whose races all agree is the last."""
     polished: int = 4
 
     # Rows.

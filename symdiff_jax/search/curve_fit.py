@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from symdiff_jax.fitting.batch import Batch, Job
+from symdiff_jax.fitting.batch import Batch, Fit, Job
 from symdiff_jax.fitting.refinement import refine
 from symdiff_jax.fitting.starts import frequency_starts, swing, wild_starts, within_a_turn
 from symdiff_jax.formulas.predictor import Predictor
@@ -20,6 +20,7 @@ from symdiff_jax.support.errors import InputError
 
 _PHASE_NATS = 1.5  # The most fine-tuning of a phase that is within a turn.
 _EQUAL = 1e-7  # Losses within this share of each other belong to one curve.
+_AGREED = 1e-4  # The same, for fits that have not been polished.
 
 
 def curve_fit(problem: Problem, budget: Budget, seed: int) -> Entry:
@@ -98,15 +99,21 @@ class _Fitter:
             for starts in groups[::2] if best else ():  # These keep most of the best constants.
                 assert best
                 np.copyto(starts, best.own, where=rng.random(starts.shape) > rng.uniform(0.15, 0.5))
-            fits += self._race(groups, likelihood) + self._race(
-                self._tuned(best, likelihood), likelihood
-            )
+            winners = self._fit(groups, likelihood, 1e-7)
+            fits += self._polished(winners, likelihood)
+            fits += self._race(tuned := self._tuned(best, likelihood), likelihood)
+            # Where every race ends at one optimum that leaves only noise, there is no other.
+            least = min((entry.loss for entry in fits), default=0.0)
+            agreed = sum(winner.loss <= (1 + _AGREED) * least for winner in winners)
+            if agreed == len(groups) and not tuned and _best(fits).leaves_noise:
+                break
         return fits
 
     def polish(self, starts: list[tuple[float, ...]], likelihood: Likelihood) -> list[Entry]:
         """The fits from these starts, also with their phases reduced."""
         fits = self._fit([np.array([own]) for own in starts], likelihood, 1e-15)
-        predictors = [refine(self.problem.predictor((), own), likelihood.data)[0] for own in fits]
+        predictors = [self.problem.predictor((), fit.constants.tolist()) for fit in fits]
+        predictors = [refine(predictor, likelihood.data)[0] for predictor in predictors]
         predictors += [*self._reduced(predictor, likelihood) for predictor in predictors]
         entries = (
             score(self.problem, (), tuple(map(float, p.parameters)), likelihood) for p in predictors
@@ -143,14 +150,14 @@ class _Fitter:
         return groups
 
     def _race(self, groups: list[np.ndarray], likelihood: Likelihood) -> list[Entry]:
-        return self.polish(
-            self._fit(groups, likelihood, 1e-7)[: self.settings.polished], likelihood
-        )
+        return self._polished(self._fit(groups, likelihood, 1e-7), likelihood)
 
-    def _fit(
-        self, groups: list[np.ndarray], likelihood: Likelihood, tolerance: float
-    ) -> list[tuple[float, ...]]:
-        """The winner of each group that has one, the best first."""
+    def _polished(self, winners: list[Fit], likelihood: Likelihood) -> list[Entry]:
+        best = winners[: self.settings.polished]
+        return self.polish([tuple(fit.constants.tolist()) for fit in best], likelihood)
+
+    def _fit(self, groups: list[np.ndarray], likelihood: Likelihood, tolerance: float) -> list[Fit]:
+        """The template's constants from each group that has a winner, the best first."""
         if not groups:
             return []
         layout = self.layout
@@ -159,4 +166,4 @@ class _Fitter:
         batch = Batch([Job(layout.skeleton, rows, *limits) for rows in starts])
         self.budget.start(batch)()
         fits = sorted(map(batch.fit, range(len(groups))), key=lambda fit: fit.loss)
-        return [tuple(fit.constants[layout.own].tolist()) for fit in fits if fit.loss < math.inf]
+        return [Fit(constants[layout.own], loss) for constants, loss in fits if loss < math.inf]
