@@ -61,7 +61,7 @@ def read_cells(source: Text, reading: Reading) -> Cells:
         return Cells(layout.names, numbered, list(grid.T.copy()), ".", tuple(remarks[:8]))
     body = parse(decimal=mark or ".")
     # Between gaps, pandas also changes the decimal marks in a column that stays text.
-    mangled = ["object", "str"][: 1 + (layout.separator == GAPS)]
+    mangled = ("object", "str") if layout.separator == GAPS else ("object",)
     if mixed := [k for k in body if body[k].dtype.name in mangled]:
         body[mixed] = parse(dtype=str)[mixed]
 

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import threading
+from collections.abc import Callable
 
 import numpy as np
 
@@ -34,10 +35,12 @@ def grow(state: State) -> Rounds:
             rng = state.guesses.rng.spawn(1)[0]
             attempts = functools.partial(_attempts, state, ranks, setbacks, rng, ended)
             is_noisy = state.leader.is_scattered or state.leader.leaves_noise
-            runs, start = bool(is_due and not is_noisy), state.budget.spent
-            collect = state.budget.aside(attempts) if runs else list
+            collect: Callable[[], list[Sum]] = list
+            due = state.budget.spent
+            if is_due and not is_noisy:
+                collect, due = state.budget.aside(attempts), due + settings.growth_wait
             yield children
-            yield from state.pause(start + runs * settings.growth_wait)
+            yield from state.pause(due)
             found = collect()
     finally:
         ended.set()
