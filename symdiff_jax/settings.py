@@ -25,6 +25,7 @@ class Settings:
         peel=3.0,
         grow=2.0,
         anneal=4.0,
+        invert=6.0,
         waves=0.4,
         phases=2.0,
         peaks=0.4,
@@ -41,7 +42,7 @@ class Settings:
     """From so many candidates on, a round is made while the last is fitted."""
     least_round: int = 40
     """A round then holds at least so many candidates."""
-    longest: int = 48
+    longest: int = 60
     """The most tokens in a candidate, unless the leader has more."""
     most_numbers: int = 64
     """A candidate with more, counting absent variables, keeps its exact exponents."""
@@ -263,6 +264,31 @@ class Settings:
     """A start's coefficient becomes 1/2, 1 or 2 if their logarithms differ by less."""
     annealed: int = 8
     """The trees that a turn hands in."""
+
+    # Solving for subtrees.
+    invert_after: int = 150
+    invert_wait: int = 40
+    """Candidates before its first turn, and in the time that a turn takes on another thread."""
+    invert_rows: tuple[int, int] = (56, 256)
+    """A generation walks on the first number of rows, and is judged on up to the second."""
+    lifespans: tuple[int, ...] = (6, 24)
+    """For each population, its turns before it starts afresh. The longest also gets seeds."""
+    generations: int = 30
+    walks: int = 24
+    walk_steps: int = 16
+    """A turn has so many generations, each of so many walks of so many steps."""
+    walk_sharpness: tuple[float, float] = (16.0, 120.0)
+    """Each walk counts the data as a number of rows in this range."""
+    parent_sharpness: float = 70.0
+    parent_spread: float = 50.0
+    """It starts from the best tree at this sharpness, once up to so many nats are added to each."""
+    small_trees: int = 4000
+    library: tuple[int, int, int] = (96, 200, 120)
+    """A generation's library has the cheapest small trees, others, and parts of good trees."""
+    seeded_walks: int = 4
+    """So many more start from entries of the archive."""
+    handed_in: tuple[float, ...] = (10.0, 60.0)
+    """A turn hands in the best tree at each sharpness."""
 
     # Sub-searches.
     sub_search_patience: int = 400

@@ -101,6 +101,7 @@ def warm_up(method: Method, options: Options, grouped: bool = False) -> None:
     """On a table that needs the network and every kernel. A peer gets a second."""
     x = np.random.default_rng(0).uniform(1, 2, (64, 2))
     y = np.sin(3 * x[:, 0] ** 2.3) + x[:, 1] + 0.05 * np.cos(np.arange(64) ** 2)
-    brief = dataclasses.replace(options, time_limit=None, max_candidates=500)
+    eager = dataclasses.replace(options.settings, opening=("invert",), invert_after=0)
+    brief = dataclasses.replace(options, time_limit=None, max_candidates=500, settings=eager)
     design = Design("group", np.repeat(["a", "b"], 32)) if grouped else PLAIN
     method(Case("warm-up", ["a", "b"], x, y, x, y, design=design), brief)

@@ -61,7 +61,7 @@ OPERATORS = (
 OPERATOR_BY_TOKEN = {operator.token: operator for operator in OPERATORS}
 
 
-def _compile_loops(arguments: str, statements: dict[int, str]) -> Callable[..., None]:
+def compile_loops(arguments: str, statements: dict[int, str]) -> Callable[..., None]:
     """One function that picks a loop over the points by opcode, so no loop holds a branch."""
     lines = [f"def loops(opcode, lefts, rights, results, {arguments}):"]
     for opcode, statement in statements.items():
@@ -78,11 +78,11 @@ def _compile_loops(arguments: str, statements: dict[int, str]) -> Callable[..., 
     return hot(namespace["loops"])
 
 
-apply_operator = _compile_loops(
+apply_operator = compile_loops(
     "", {k: f"results[i] = {op.code or op.spelling}" for k, op in enumerate(OPERATORS)}
 )
 # The chain rule for one operand. Its opcode is twice the operator's, plus 1 for the right operand.
-apply_slope = _compile_loops(
+apply_slope = compile_loops(
     "upstream, downstream",
     {
         2 * k + side: f"downstream[i] = upstream[i] * ({slope})"
