@@ -21,9 +21,7 @@ class Settings:
         unfold=0.9,
         revise=0.5,
         pursue=1.0,
-        match=8.0,
         peel=3.0,
-        grow=2.0,
         anneal=4.0,
         invert=6.0,
         waves=0.4,
@@ -182,7 +180,7 @@ class Settings:
     dictionary_least: int = 60
     """With fewer rows, some of its terms would fit by chance."""
     noisy_turns: int = 8
-    """The turns of a move that uses it, while the leader leaves only noise."""
+    """The turns that `peel` takes with it, while the leader leaves only noise."""
 
     # Sparse regression on that dictionary.
     cost_nats: float = 1.5
@@ -199,27 +197,9 @@ class Settings:
     most_monomials: int = 40
     families: int = 250
     """The atoms that are tried times a whole polynomial."""
-    match_steps: int = 4
     peel_steps: int = 20
     nearly_whole: float = 0.07
     """A term is peeled off if its numbers are within this of whole ones."""
-
-    # Growing an exact sum.
-    growth_rows: tuple[int, int] = (200, 320)
-    """The fewest that it needs, and the most that it uses."""
-    growth_after: int = 200
-    growth_wait: int = 180
-    """Candidates before its first turn, and in the time that a turn takes on another thread."""
-    growth_setback: float = 0.7
-    """An attempt adds at least this to its target's mean log residual, so that others get one."""
-    growth_choices: tuple[tuple[float, ...], ...] = (0.003, 0.01), (25, 50), (60, 120, 700)
-    """Each attempt draws a price for a unit of cost, in the loss's logarithm, the terms that it
-    keeps between rounds, and the atoms that it uses."""
-    growth_rounds: int = 10
-    growth_stall: float = 0.3
-    """It gives up after a round that leaves this share of the loss."""
-    shortlist: int = 150
-    most_grown: int = 12
 
     # Waves in several variables.
     phases_after: int = 300
@@ -266,10 +246,10 @@ class Settings:
     """The trees that a turn hands in."""
 
     # Solving for subtrees.
-    invert_after: int = 150
+    invert_after: int = 300
     invert_wait: int = 40
     """Candidates before its first turn, and in the time that a turn takes on another thread."""
-    invert_rows: tuple[int, int] = (56, 256)
+    invert_rows: tuple[int, int] = (64, 256)
     """A generation walks on the first number of rows, and is judged on up to the second."""
     lifespans: tuple[int, ...] = (6, 24)
     """For each population, its turns before it starts afresh. The longest also gets seeds."""

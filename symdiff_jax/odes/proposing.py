@@ -23,8 +23,7 @@ from symdiff_jax.search.state import State
 
 # These moves need rows whose errors are independent.
 _UNSUITED = """
-    renoise reduce rational laws dimensions peaks breaks match peel
-    phases anneal grow
+    renoise reduce rational laws dimensions peaks breaks peel phases anneal invert
 """
 _LEAST_VARIANCE = 0.5
 _PATIENCE = 0.43  # Of a table's, as a right-hand side is refitted in the end.

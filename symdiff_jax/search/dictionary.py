@@ -115,9 +115,9 @@ class Dictionary(NamedTuple):
 
 
 @functools.lru_cache(maxsize=4)
-def dictionary_of(problem: Problem, size: int, edition: int, rows: int = 0) -> Dictionary:
+def dictionary_of(problem: Problem, size: int, edition: int) -> Dictionary:
     """The functions of `size` arguments. Editions differ in the dearest of those."""
-    x = problem.data.x[:, : rows or problem.settings.dictionary_rows]
+    x = problem.data.x[:, : problem.settings.dictionary_rows]
     blocks = [(block, round(share * size)) for block, share in _PAIRED]
     made = _Enumeration(problem, x, size, np.random.default_rng(edition))
     costs = np.array([0, *made.costs[1:]])

@@ -2,20 +2,16 @@
 
 import contextlib
 import copy
-import itertools
 from collections.abc import Iterator
 
 import numpy as np
 
 from symdiff_jax.formulas.sites import Site
 from symdiff_jax.formulas.terms import Sum, Term, constant, multiply
-from symdiff_jax.search.dictionary import Dictionary, dictionary_of
 from symdiff_jax.search.entries import Candidate, Entry
 from symdiff_jax.search.state import State
-from symdiff_jax.support.compiled import clock
 
 _NUDGE = 1e-5
-_LARGE_SECONDS = 0.7  # The time that a large dictionary must have left, to be of use.
 
 
 class Insertion:
@@ -88,24 +84,3 @@ def can_use_dictionary(state: State) -> bool:
         state.problem.template.is_open
         and len(state.problem.data.y) >= state.settings.dictionary_least
     )
-
-
-def dictionaries(state: State) -> Iterator[Dictionary | None]:
-    """For each turn, a dictionary if one is wanted. Most laws are found without."""
-    settings, turns = state.settings, 0
-    rests = itertools.cycle(range(1 if state.problem.signed.any() else settings.positive_every))
-    while can_use_dictionary(state):
-        is_idle = state.is_solved or (state.leader.leaves_noise and turns > settings.noisy_turns)
-        if (
-            is_idle
-            or next(rests)
-            or state.budget.is_nearly_over
-            or state.fitted < settings.dictionary_after
-        ):
-            yield None
-        else:
-            turns, (small, large) = turns + 1, settings.dictionary_sizes
-            is_large = turns % settings.large_every == 0 and state.fitted > settings.large_after
-            is_large &= clock() + _LARGE_SECONDS < state.budget.deadline
-            edition = state.budget.spent // settings.dictionary_life
-            yield dictionary_of(state.problem, large if is_large else small, edition)

@@ -16,7 +16,7 @@ _EXACT = 1e-22  # Of the target's sum of squares.
 
 
 class Regression:
-    """Explains `target` by `effect` times a sum of terms, beside any multiples of `known`.
+    """Explains `target` by `effect` times a sum of terms.
 
     It starts from a polynomial of some `degree`. Rows are weighted as under Cauchy noise, so that a
     few wild ones do not decide.
@@ -28,31 +28,29 @@ class Regression:
         rng: random.Random,
         target: np.ndarray,
         effect: np.ndarray,
-        known: np.ndarray,
         degree: int,
     ) -> None:
         self.dictionary, self.settings = dictionary, dictionary.settings
         self.terms = dictionary.monomials(degree)[: self.settings.most_monomials]
-        fixed = np.vstack([known, *(effect * dictionary.values(term) for term in self.terms)])
+        fixed = np.array([effect * dictionary.values(term) for term in self.terms])
         if not (np.isfinite(fixed.sum() + target.sum()) and target.any()):
             raise FloatingPointError
         residuals, share = target, rng.choice(self.settings.usual_shares)
         for _ in range(4):
-            weights = cauchy_weights(residuals, target, share)
-            self.basis = _orthonormal(fixed * weights)
-            residuals = outside(target * weights, self.basis) / weights
+            weights = _cauchy_weights(residuals, target, share)
+            self.basis = Decomposition.of((fixed * weights).T).left.T
+            residuals = _outside(target * weights, self.basis) / weights
         weights /= np.linalg.norm(target * weights)
-        self.target, self.effect = target * weights, effect * weights
-        self.known, self.rng = _orthonormal(known * weights), rng
+        self.target, self.effect, self.rng = target * weights, effect * weights, rng
 
     def sums(self, steps: int) -> Iterator[Sum]:
         """After the first step and after the last, and an exact pair of terms if there is one."""
-        dictionary, residuals, idle = self.dictionary, outside(self.target, self.basis), 0
+        dictionary, residuals, idle = self.dictionary, _outside(self.target, self.basis), 0
         sizes = dictionary.overlaps(self.effect[None] ** 2, squared=True)[0]
         products = dictionary.overlaps(np.vstack([residuals, self.basis]) * self.effect)
         overlaps, novelty = products[0], sizes - np.einsum("kt,kt->t", products[1:], products[1:])
         prices = self._prices(dictionary.pair_costs, self.rng.choice(self.settings.pricing_rows))
-        if steps > 4 and (pair := self._exact_pair(residuals, overlaps, novelty > 1e-13 * sizes)):
+        if pair := self._exact_pair(residuals, overlaps, novelty > 1e-13 * sizes):
             yield self._pruned([*self.terms, *pair])
         for step in range(steps):
             if (loss := residuals @ residuals) < _EXACT:
@@ -65,7 +63,7 @@ class Regression:
                 yield self._pruned([*self.terms, *self._family(max(first), residuals)])
             if (idle := idle + (share > self.settings.idle_share)) > 1:
                 break
-            new = outside(self._column(term), self.basis)
+            new = _outside(self._column(term), self.basis)
             new /= np.linalg.norm(new)
             along = dictionary.overlaps((new * self.effect)[None])[0]
             overlaps, novelty = overlaps - (new @ residuals) * along, novelty - along**2
@@ -116,7 +114,7 @@ class Regression:
         """Two terms span the residuals if they are parallel apart from them. Sorting finds such."""
         unit = residuals / np.linalg.norm(residuals)
         probes = np.cos(np.outer((1.3, 2.9, 4.1), np.arange(len(unit)) ** 2))
-        probes = outside(probes, np.vstack([self.basis, unit])) * self.effect
+        probes = _outside(probes, np.vstack([self.basis, unit])) * self.effect
         base, *others = self.dictionary.overlaps(probes)[:, usable]
         order = np.argsort(angles := np.arctan(others[0] / base))
         gaps = np.diff(angles[order]), np.diff(np.arctan(others[1] / base)[order])
@@ -129,16 +127,16 @@ class Regression:
         return list(map(self.dictionary.pair, pairs[cheapest].ravel()))
 
     def _pruned(self, terms: list[Product]) -> Sum:
-        columns, target = np.array([*map(self._column, terms)]), outside(self.target, self.known)
+        columns, target = np.array([*map(self._column, terms)]), self.target
         sizes, costs = (
             np.linalg.norm(columns, axis=1),
             np.array([*map(self.dictionary.cost, terms)]),
         )
-        columns = outside(columns / sizes[:, None], self.known)
+        columns /= sizes[:, None]
         kept = np.flatnonzero(np.abs(np.linalg.qr(columns.T, mode="r").diagonal()) > 1e-9)
         while len(kept):
             q, r = np.linalg.qr(columns[kept].T)
-            inverse, loss = np.linalg.inv(r), np.sum(outside(target, q.T) ** 2) + _EXACT
+            inverse, loss = np.linalg.inv(r), np.sum(_outside(target, q.T) ** 2) + _EXACT
             coefficients = inverse @ (target @ q)
             rises = coefficients**2 / np.square(inverse).sum(axis=1)
             net = (
@@ -163,18 +161,14 @@ def _left(overlaps: np.ndarray, novelty: np.ndarray, sizes: np.ndarray, loss: fl
     return np.fmax(np.where(novelty > 1e-13 * sizes, 1 - overlaps**2 / (novelty * loss), 1), 1e-4)
 
 
-def cauchy_weights(residuals: np.ndarray, target: np.ndarray, share: float) -> np.ndarray:
+def _cauchy_weights(residuals: np.ndarray, target: np.ndarray, share: float) -> np.ndarray:
     """They fall beyond twice this quantile of the residuals."""
     usual = 2 * np.quantile(np.abs(residuals), share) + 1e-9 * np.median(np.abs(target))
     return 1 / np.hypot(residuals, usual + 1e-100)
 
 
-def outside(vectors: np.ndarray, basis: np.ndarray) -> np.ndarray:
+def _outside(vectors: np.ndarray, basis: np.ndarray) -> np.ndarray:
     """What lies outside the span of orthonormal rows. The second pass removes rounding errors."""
     for _ in range(2):
         vectors = vectors - (vectors @ basis.T) @ basis
     return vectors
-
-
-def _orthonormal(vectors: np.ndarray) -> np.ndarray:
-    return Decomposition.of(vectors.T).left.T

@@ -9,7 +9,6 @@ import numpy as np
 
 from symdiff_jax.fitting.batch import Batch
 from symdiff_jax.formulas.postfix import MODEL_VARIABLES, is_valid
-from symdiff_jax.formulas.terms import Sum
 from symdiff_jax.problems.problem import Problem
 from symdiff_jax.search.archive import Archive
 from symdiff_jax.search.budget import Budget
@@ -17,7 +16,6 @@ from symdiff_jax.search.entries import Candidate, Entry
 from symdiff_jax.search.named import fit_laws
 from symdiff_jax.search.pieces import Guesses, Piece
 from symdiff_jax.search.proposals import ROUND, Proposer
-from symdiff_jax.search.reduction import Reduction
 from symdiff_jax.search.scoring import Scorer
 from symdiff_jax.settings import Settings
 from symdiff_jax.statistics.prior import shared_prior
@@ -37,8 +35,6 @@ class State:
         fitted: Their number, without those of sub-searches.
         improved_at: What the budget had spent when the leader last gained.
         horizon: What it will have spent when this search, if it is within another, hands back.
-        rests: The reductions with exact parts that have been peeled, and a handicap for each.
-        offset_errors: For each offset, the least mean log residual that a sparse sum has left.
     """
 
     def __init__(
@@ -60,7 +56,6 @@ class State:
         self.scorer, self.archive = Scorer(problem), Archive(settings)
         self.tried, self.fitted, self.improved_at = set[object](), 0, budget.spent
         self.horizon = math.inf
-        self.rests, self.offset_errors = dict[Reduction, float](), dict[Sum, float]()
         self._loaded: Proposer | None = None
         self._pending: Callable[[], None] | None = None
 

@@ -39,7 +39,7 @@ def test_each_term_equals_its_formula_and_overlaps_are_dot_products(dictionary, 
 def test_a_sum_of_two_terms_is_recovered(dictionary, seed):
     rng = random.Random(seed)
     y = sum(rng.uniform(1, 3) * dictionary.values((rng.randrange(3, 90), 1)) for _ in range(2))
-    sums = Regression(dictionary, rng, y, np.ones(100), np.empty((0, 100)), 1).sums(10)
+    sums = Regression(dictionary, rng, y, np.ones(100), 1).sums(10)
     assert min(np.abs(values_of(s, dictionary.x) - y).max() for s in sums) < 1e-7 * abs(y).max()
 
 

@@ -1,7 +1,6 @@
 import numpy as np
 
 from symdiff_jax.formulas.terms import Term, call, values_of
-from symdiff_jax.search.moves.grow import is_rounded
 from symdiff_jax.search.moves.limits import near_limits
 from symdiff_jax.settings import Settings
 
@@ -40,8 +39,3 @@ def test_each_file_of_moves_is_scheduled(root):
         *settings.shares,
         *settings.reactions,
     }
-
-
-def test_measurements_are_told_from_computed_values_by_their_digits(rng):
-    y = np.append(rng.lognormal(0, 3, 50), 0)
-    assert is_rounded(y.round(3) / 7.3 * 7.3) and not is_rounded(y)

@@ -13,7 +13,7 @@ from symdiff_jax.statistics.noise import ABSOLUTE
 from symdiff_jax.support.errors import InputError
 
 a, b, c = SYMBOLS = sympy.symbols("a b c")
-FROM_NOTHING = "seeds", "sample", "rational", "laws", "peel", "grow", "anneal"
+FROM_NOTHING = "seeds", "sample", "rational", "laws", "peel", "invert", "anneal"
 
 
 def search(x, y, **options):

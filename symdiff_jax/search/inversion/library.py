@@ -109,7 +109,7 @@ def _moments(row: np.ndarray, probes: np.ndarray) -> tuple[float, float]:
     for i in range(len(row)):
         along += probes[1, i] * row[i]
         squares += probes[0, i] * row[i] * row[i]
-    return along, squares
+    return np.float64(along), np.float64(squares)
 
 
 @hot

@@ -98,7 +98,7 @@ def left_of(tree: np.ndarray, k: int) -> int:
 
 @hot
 def link(tree: np.ndarray, nats: np.ndarray) -> tuple[int, float]:
-    """Fills in the starts and parents. Returns its root, and its nats: infinite if it is too big."""
+    """Fills in the starts and parents. Returns its root and nats, which are infinite if too big."""
     total, numbers = 0.0, 0
     for k in range(LONGEST):
         code, tree[k].start = tree[k].code, k

@@ -73,7 +73,7 @@ def evolve(
     plan: Plan,
     seed: int,
 ) -> None:
-    """Updates the fronts. Each of `starts` gets a walk, and the first stands in for an empty front."""
+    """Updates the fronts. Each of `starts` gets a walk. The first stands in for an empty front."""
     rng, order, spare = seeded(seed), np.empty(len(y), np.int64), blank_trees(3)
     found, losses, centre = blank_trees(BANDS), np.empty(BANDS), np.empty(len(y))
     for i in range(len(y)):

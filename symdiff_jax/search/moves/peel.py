@@ -4,6 +4,7 @@ In `y = a*x + sqrt(u)`, the root hides u's terms from every search, and `(y - a*
 """
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -24,21 +25,23 @@ from symdiff_jax.problems.problem import Problem
 from symdiff_jax.search.dictionary import Dictionary, dictionary_of
 from symdiff_jax.search.entries import Candidate
 from symdiff_jax.search.moves.rational import ratios
-from symdiff_jax.search.pursuit import can_use_dictionary, dictionaries
+from symdiff_jax.search.pursuit import can_use_dictionary
 from symdiff_jax.search.reduction import Reduction
 from symdiff_jax.search.sparse import Regression
 from symdiff_jax.search.state import Rounds, State
+from symdiff_jax.support.compiled import clock
 
 _LARGEST_LOGARITHM = 50
+_LARGE_SECONDS = 0.7  # The time that a large dictionary must have left, to be of use.
 
 
 def peel(state: State) -> Rounds:
-    problem, rng, settings = state.problem, state.rng, state.settings
+    problem, rng, settings, peeled = state.problem, state.rng, state.settings, set[Reduction]()
     if can_use_dictionary(state) and state.budget.spent < settings.dictionary_after:
         small = dictionary_of(problem, settings.dictionary_sizes[0], 0)
         reductions = list(_reductions(_bare((), state, True), problem.data.y, small))
         yield [*_children(state, small, each, False) for each in reductions]
-    for dictionary in dictionaries(state):
+    for dictionary in _dictionaries(state):
         if not dictionary:
             yield []
             continue
@@ -46,8 +49,8 @@ def peel(state: State) -> Rounds:
         is_exact = rng.random() > settings.reuse
         bare = _bare(parent.parts[0], state, is_exact)
         reductions = list(_reductions(bare, problem.data.y, dictionary))
-        if is_exact and bare not in state.rests:  # This rest is a clean problem of its own.
-            state.rests |= {each: k / len(reductions) for k, each in enumerate(reductions)}
+        if is_exact and bare not in peeled:  # This rest is a clean problem of its own.
+            peeled.add(bare)
             wholes = map(bare.whole, ratios(problem.data.x, bare.inner(*problem.data[:2])))
             yield [
                 *(state.leader.child(0, whole)._replace(parent=None) for whole in wholes),
@@ -57,26 +60,44 @@ def peel(state: State) -> Rounds:
             yield _children(state, dictionary, rng.choice(reductions), rng.random() < 0.5)
 
 
+def _dictionaries(state: State) -> Iterator[Dictionary | None]:
+    """For each turn, a dictionary if one is wanted. Most laws are found without."""
+    settings, turns = state.settings, 0
+    rests = itertools.cycle(range(1 if state.problem.signed.any() else settings.positive_every))
+    while can_use_dictionary(state):
+        is_idle = state.is_solved or (state.leader.leaves_noise and turns > settings.noisy_turns)
+        if (
+            is_idle
+            or next(rests)
+            or state.budget.is_nearly_over
+            or state.fitted < settings.dictionary_after
+        ):
+            yield None
+        else:
+            turns, (small, large) = turns + 1, settings.dictionary_sizes
+            is_large = turns % settings.large_every == 0 and state.fitted > settings.large_after
+            is_large &= clock() + _LARGE_SECONDS < state.budget.deadline
+            edition = state.budget.spent // settings.dictionary_life
+            yield dictionary_of(state.problem, large if is_large else small, edition)
+
+
 def _children(
     state: State, dictionary: Dictionary, reduction: Reduction, is_scaled: bool
 ) -> list[Candidate]:
     """If it `is_scaled`, the sum multiplies the power product that logarithms suggest."""
-    (x, y, *_), children, errors = state.problem.data, [], state.offset_errors
+    (x, y, *_), children = state.problem.data, []
     few, rng = dictionary.x, state.rng
     with contextlib.suppress(ArithmeticError, np.linalg.LinAlgError):
         inner = reduction.inner(few, y[: few.shape[1]])
         times = (Term(1.0, _powers(few, inner) if is_scaled else (0.0,) * len(x)),)
-        known, degree = np.empty((0, len(inner))), rng.choice((1, 1, 2, 3))
-        regression = Regression(dictionary, rng, inner, values_of(times, few), known, degree)
+        degree = rng.choice((1, 1, 2, 3))
+        regression = Regression(dictionary, rng, inner, values_of(times, few), degree)
         for found in regression.sums(state.settings.peel_steps):
             spread = add(tuple([*multiply(times, (term,)) for term in found]))
             if reduction.outer.endswith(("sqrt", "ln")):
                 spread = _lifted(spread, x)
             formula = pivoted(reduction.whole(spread), state.problem.positive)
             children.append(state.leader.child(0, formula)._replace(parent=None))
-            misses = np.fmin(np.abs(y - values_of(formula, x)), np.abs(y))
-            error = float(np.log(misses + 1e-12).mean())
-            errors[reduction.offset] = min(error, errors.get(reduction.offset, error))
     return children
 
 
