@@ -218,7 +218,7 @@ class Settings:
     """Across the range of a term whose coefficient is free."""
 
     # Annealing trees.
-    anneal_after: int = 200
+    anneal_after: int = 100
     anneal_wait: int = 60
     """Candidates before its first turn, and at least between two."""
     anneal_least: int = 10
@@ -228,7 +228,7 @@ class Settings:
         ("alone", "powers", "alone", "part", "alone", "plane"),
     )
     anneal_rows: tuple[int, int] = (32, 64)
-    chain_steps: tuple[int, int] = (1400, 800)
+    chain_steps: tuple[int, int] = (1400, 2000)
     """Each of these three pairs is for a leader that leaves structure, and for one that leaves only
     noise. The surroundings take turns: see `Annealer`."""
     chains: int = 128

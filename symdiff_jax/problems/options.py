@@ -12,7 +12,7 @@ from symdiff_jax.support.errors import InputError, listed
 from symdiff_jax.support.names import find_name
 
 NOISE_KINDS = ("auto", "absolute", "relative", "poisson", "binomial")
-DEFAULT_CANDIDATES = 12_000  # For a small table.
+_MOST_CANDIDATES, _FEWEST_CANDIDATES, _CANDIDATES_A_ROW = 12_000, 1500, 35
 _DIRECTIONS = dict.fromkeys(["", "+", "1", "+1", "up", "increasing"], 1) | {"0": 0}
 _DIRECTIONS |= dict.fromkeys(["-", "-1", "down", "decreasing"], -1)
 
@@ -56,10 +56,13 @@ class Options:
         if self.seed < 0:
             raise InputError("the seed cannot be negative")
 
-    def candidates(self, rows: int, variables: int) -> float:
-        """The default is about equal work for every shape of table."""
-        default = round(DEFAULT_CANDIDATES / (1 + 3e-4 * rows * (variables + 1)))
-        return self.max_candidates or (math.inf if self.time_limit else default)
+    def candidates(self, rows: int, variables: int, has_groups: bool) -> float:
+        """By default long tables get about equal work. Few rows cannot show a long law."""
+        if self.max_candidates or self.time_limit:
+            return self.max_candidates or math.inf
+        most = round(_MOST_CANDIDATES / (1 + 3e-4 * rows * (variables + 1)))
+        worthwhile = max(_FEWEST_CANDIDATES, _CANDIDATES_A_ROW * rows)
+        return self.islands * (most / 3 if has_groups else min(most, worthwhile))
 
     def starts(self) -> dict[str, float]:
         return {name: _number(value, "start", "a=500,k=1e-4") for name, value in _pairs(self.start)}

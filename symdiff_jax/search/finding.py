@@ -69,9 +69,8 @@ def find_law(
         # The time kept for what follows the search, which takes longer for more rows.
         reserve = 0.12 + 0.04 * (options.time_limit or 0) + 3e-5 * len(sample) + 2e-6 * len(y)
         reserve = min(reserve * (1 + 4 * (not design.is_plain)), 0.4 * limit)
-        most = options.candidates(len(problems[-1].data.y), problems[-1].num_variables)
-        most = most if options.max_candidates or not design.group else most / 3
-        most *= 1 if options.max_candidates else options.islands
+        last = problems[-1]
+        most = options.candidates(len(last.data.y), last.num_variables, bool(design.group))
         budget = Budget(most, started + limit - reserve, pool, threads)
 
         def report(best: Entry | None) -> None:

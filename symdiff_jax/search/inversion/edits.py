@@ -1,7 +1,5 @@
 """The steps: a node is rewritten by a pattern, and a part of that is then solved for."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from symdiff_jax.formulas import vector_math
@@ -13,24 +11,25 @@ from symdiff_jax.support.compiled import hot
 from symdiff_jax.support.randomness import uniform
 
 # In postfix, with their weights. S is the node's subtree, O one of its operands and F any function.
-# A `+` adds next to nothing yet, and a `±` about as much as is there. What stands before a `?` is
-# looked up by its values, and before a `|?|` by their sizes. With neither, the whole is rescaled.
-PATTERNS = {
+# A `+` adds next to nothing yet, a `±` about as much as is there, and a `-` subtracts. What stands
+# before a `?` is looked up by its values, and before a `|?|` by their sizes. With neither, the
+# whole is rescaled.
+_PATTERNS = {
     **{"S 1 ? +": 4, "S 1 ? *": 2.4, "S 1 |?| *": 3.6, "S ?": 2, "S 1 1 ? + *": 1},
     **{"S 1 1 ? + inverse *": 0.7, "S square 1 ? + sqrt": 0.2},
-    **{"O": 5, "S F": 2, "O F": 1, "1 S ± F": 1},
+    **{"O": 5, "S F": 2, "O F": 1, "1 S ± F": 1, "S F 1 -": 0.7},
 }
-_SLOTS = {name: -1 - k for k, name in enumerate((".", "S", "O", "F", "±", "?", "|?|"))}
-_END, _SUBTREE, _OPERAND, _FUNCTION, _PLUS_OR_MINUS, _BY_VALUE, _BY_SIZE = _SLOTS.values()
+_SLOTS = {name: -1 - k for k, name in enumerate((".", "S", "O", "F", "±", "-", "?", "|?|"))}
+_END, _SUBTREE, _OPERAND, _FUNCTION, _PLUS_OR_MINUS, _MINUS, _BY_VALUE, _BY_SIZE = _SLOTS.values()
 _FUNCTIONS = np.array([*range(nodes.INVERSE, nodes.ONE), nodes.INVERSE, nodes.SQRT])
 _FAINT = 1e-30
 
 
-def pattern_table(weights: Mapping[str, float] = PATTERNS) -> np.ndarray:
+def pattern_table() -> np.ndarray:
     """Equally likely rows of codes."""
-    rows = [[(CODES | _SLOTS)[name] for name in text.split()] for text in weights]
+    rows = [[(CODES | _SLOTS)[name] for name in text.split()] for text in _PATTERNS]
     padded = [row + [_END] * (10 - len(row)) for row in rows]
-    return np.repeat(padded, [round(10 * weight) for weight in weights.values()], axis=0)
+    return np.repeat(padded, [round(10 * weight) for weight in _PATTERNS.values()], axis=0)
 
 
 @hot
@@ -65,6 +64,8 @@ def rewrite(
         elif code == _PLUS_OR_MINUS:
             number = np.copysign(vector_math.exp(uniform(rng, -2, 1)) / size, uniform(rng, -1, 1))
             at, size = write_node(draft, at, nodes.ADD, number), 1.0
+        elif code == _MINUS:
+            at = write_node(draft, at, nodes.ADD, -1.0)
         elif code in (_BY_VALUE, _BY_SIZE):
             hole, how = at - 1, code
         elif code != _END:
