@@ -37,11 +37,13 @@ def _write_function(tree: np.ndarray, at: int, size: float, rng: np.ndarray) -> 
     """For an operand of about this size."""
     code = _FUNCTIONS[int(uniform(rng, 0, len(_FUNCTIONS)))]
     number = 1.0 if uniform(rng, 0, 1) < 0.4 else vector_math.exp(uniform(rng, -1.5, 1)) / size
-    if code in (nodes.LN, nodes.POWER):
-        number = 0.0 if code == nodes.LN else max(uniform(rng, 0.2, 2.5), 1.0)
-    return write_node(
-        tree, at, code, np.copysign(number, uniform(rng, -3, 2) if code == nodes.EXP else 1.0)
-    )
+    if code == nodes.LN:
+        number = 0.0
+    elif code == nodes.POWER:  # Often 1, which is an absolute value.
+        number = max(uniform(rng, 0.2, 2.5), 1.0)
+    elif code == nodes.EXP and uniform(rng, 0, 1) < 0.6:
+        number = -number
+    return write_node(tree, at, code, number)
 
 
 @hot
@@ -112,7 +114,7 @@ def complete(
     if how != _BY_VALUE:
         factor = _multiple(wanted, now, rows)
     if how != _END:
-        if not atom and draft[draft[hole].parent].code == nodes.MULTIPLY:
+        if not atom and draft[draft[hole].parent].code == nodes.MULTIPLY:  # A factor of 1.
             return root, np.inf
         source, first, last = library.trees[atom], 0, library.roots[atom] - 1
     at = copy_nodes(source, first, last, tree, copy_nodes(draft, 0, draft[hole].start - 1, tree, 0))

@@ -67,9 +67,8 @@ def _ratios(trees: np.ndarray, x: np.ndarray, nats: np.ndarray) -> np.ndarray:
     for k in range(len(trees)):
         root = link(trees[k], nats)[0]
         evaluate(trees[k], root, x, values)
-        keys[k] = (values[root, 1] + 0.7 * values[root, 2] + 0.3 * values[root, 3]) / values[
-            root, 0
-        ]
+        row = values[root]
+        keys[k] = (row[1] + 0.7 * row[2] + 0.3 * row[3]) / row[0]
     return keys
 
 

@@ -27,6 +27,7 @@ from symdiff_jax.support.randomness import seeded, uniform
 
 BANDS = 130  # Of one nat each.
 _LONGEST_PART = 14
+_CENTRE_SHARPNESS = 6.0, 30.0
 _KNEE_ROWS = 6  # The knee is the least distance from the centre among so many.
 
 
@@ -113,8 +114,9 @@ def _place_centre(
     centre: np.ndarray,
     rng: np.ndarray,
 ) -> float:
-    """Fills it with zeros, or with the values of a fairly simple tree, and returns a knee."""
-    band = _draw(fronts.losses[0], uniform(rng, 6, 30), BANDS * kind, 0.0, rng)
+    """Fills it with zeros or, for the second kind, a simple tree's values. Returns a knee."""
+    sharpness = uniform(rng, _CENTRE_SHARPNESS[0], _CENTRE_SHARPNESS[1])
+    band = _draw(fronts.losses[0], sharpness, BANDS, 0.0, rng) if kind else -1
     root, knee = 0, np.inf
     if band >= 0:
         root = link(fronts.trees[0, band], nats)[0]
@@ -128,7 +130,10 @@ def _place_centre(
 
 @hot
 def _draw(losses: np.ndarray, sharpness: float, bands: int, spread: float, rng: np.ndarray) -> int:
-    """The band of least energy among the first so many, after up to `spread` is added to each."""
+    """The band of least energy among the first so many, after up to `spread` is added to each.
+
+    It is -1 if they are all empty.
+    """
     best, least = -1, np.inf
     for band in range(bands):
         energy = band + sharpness * losses[band] + uniform(rng, 0, spread)
@@ -142,12 +147,10 @@ def _parent(
     fronts: Fronts, starts: np.ndarray, plan: Plan, walk: int, rng: np.ndarray
 ) -> np.ndarray:
     """The first walks go on from each front's best tree. Of the others, half take a simpler one."""
-    kind = walk % 2
-    band = _draw(fronts.losses[kind], plan.parent_sharpness, BANDS, plan.spread * (walk > 1), rng)
-    if walk > 1 and uniform(rng, 0, 1) < 0.5:
-        band = _draw(
-            fronts.losses[kind], plan.parent_sharpness, int(uniform(rng, 0, band)), 0.0, rng
-        )
+    kind, is_elite, sharpness = walk % 2, walk < 2, plan.parent_sharpness
+    band = _draw(fronts.losses[kind], sharpness, BANDS, 0.0 if is_elite else plan.spread, rng)
+    if not is_elite and uniform(rng, 0, 1) < 0.5:
+        band = _draw(fronts.losses[kind], sharpness, int(uniform(rng, 0, band)), 0.0, rng)
     return fronts.trees[kind, band] if band >= 0 else starts[0]
 
 
@@ -169,9 +172,8 @@ def _atoms(
         if tree[last].code != nodes.SCALE and 2 <= last - tree[last].start < _LONGEST_PART:
             at = copy_nodes(tree, tree[last].start, last, atoms[count], 0)
             if k % 3:
-                at = write_node(
-                    atoms[count], at, nodes.INVERSE if k % 3 == 1 else nodes.SQUARE, 0.0
-                )
+                wrapper = nodes.INVERSE if k % 3 == 1 else nodes.SQUARE
+                at = write_node(atoms[count], at, wrapper, 0.0)
             write_node(atoms[count], at, nodes.SCALE, 1.0)
             count += 1
     return atoms[:count]
