@@ -15,7 +15,7 @@ from symdiff_jax.search.inversion.nodes import LONGEST, MOST_NUMBERS, evaluate, 
 from symdiff_jax.support.compiled import helper, hot, inline, reduction
 from symdiff_jax.support.linalg import back_substitute, dot, factorise, fill_gram, project
 
-FLOOR = 1e-11  # No tree gains by fitting rounding errors.
+_FLOOR = 1e-11  # No tree gains by fitting rounding errors.
 _ITERATIONS = 6
 _CAUCHY_WIDTH = 2.5  # In typical residuals. Rows that miss by more are weighted down in a fit.
 _OPTIMISM = 2.5  # A fit is taken to leave at best this power of the share that one step leaves.
@@ -84,7 +84,7 @@ def measure(tree: np.ndarray, root: int, rows: Rows) -> float:
     fitted, inverse = rows.values[root], 1 / rows.knee
     for i in range(len(fitted)):
         rows.residuals[i] = rows.warped[i] - _warp(inverse * (fitted[i] - rows.centre[i]))
-    loss = typical(rows.residuals) + FLOOR
+    loss = typical(rows.residuals) + _FLOOR
     return loss if loss < np.inf else np.inf
 
 

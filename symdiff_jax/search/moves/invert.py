@@ -26,7 +26,7 @@ from symdiff_jax.settings import Settings
 
 
 def invert(state: State) -> Rounds:
-    """A population soon settles on one approximation, so most are started afresh now and then."""
+    """A population soon settles on one approximation, so each starts afresh now and then."""
     problem, (fewest, _) = state.problem, state.settings.invert_rows
     is_plain = problem.template.is_open and not problem.grouped
     if is_plain and len(problem.data.y) >= fewest and problem.num_variables <= MODEL_VARIABLES:
