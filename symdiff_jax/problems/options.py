@@ -56,12 +56,12 @@ class Options:
         if self.seed < 0:
             raise InputError("the seed cannot be negative")
 
-    def candidates(self, rows: int, variables: int, has_groups: bool) -> float:
-        """By default long tables get about equal work. Few rows cannot show a long law."""
+    def candidates(self, rows: int, variables: int, has_groups: bool, is_precise: bool) -> float:
+        """By default long tables get about equal work. A few noisy rows cannot show a long law."""
         if self.max_candidates or self.time_limit:
             return self.max_candidates or math.inf
         most = round(_MOST_CANDIDATES / (1 + 3e-4 * rows * (variables + 1)))
-        worthwhile = max(_FEWEST_CANDIDATES, _CANDIDATES_A_ROW * rows)
+        worthwhile = most if is_precise else max(_FEWEST_CANDIDATES, _CANDIDATES_A_ROW * rows)
         return self.islands * (most / 3 if has_groups else min(most, worthwhile))
 
     def starts(self) -> dict[str, float]:

@@ -69,11 +69,14 @@ def find_law(
         # The time kept for what follows the search, which takes longer for more rows.
         reserve = 0.12 + 0.04 * (options.time_limit or 0) + 3e-5 * len(sample) + 2e-6 * len(y)
         reserve = min(reserve * (1 + 4 * (not design.is_plain)), 0.4 * limit)
-        last = problems[-1]
-        most = options.candidates(len(last.data.y), last.num_variables, bool(design.group))
+        shape = len(problems[-1].data.y), problems[-1].num_variables, bool(design.group)
+        most, most_if_precise = (options.candidates(*shape, precise) for precise in (False, True))
         budget = Budget(most, started + limit - reserve, pool, threads)
 
         def report(best: Entry | None) -> None:
+            nonlocal most
+            if most < most_if_precise and best and best.unexplained < options.settings.precise:
+                budget.candidates = most = most_if_precise
             share = max(budget.spent / most, (clock() - started) / limit)
             on_progress(Progress(budget.spent, min(share, 1), best, measured))
 

@@ -9,6 +9,7 @@ from symdiff_jax.problems.options import Options
 from symdiff_jax.search import loading
 from symdiff_jax.search.finding import find_law
 from symdiff_jax.search.state import State
+from symdiff_jax.settings import Settings
 from symdiff_jax.statistics.noise import ABSOLUTE
 from symdiff_jax.support.errors import InputError
 
@@ -354,3 +355,19 @@ def test_the_default_budget_spares_an_easy_law_the_networks_start(monkeypatch, r
     x = rng.uniform(1, 3, (200, 2))
     found = law(x, x[:, 0] * np.exp(-x[:, 1] / x[:, 0]) / (1 + x[:, 1]), max_candidates=None)
     assert sympy.simplify(found - a * sympy.exp(-b / a) / (1 + b)) == 0
+
+
+def test_few_rows_get_a_short_search_unless_they_are_precise(rng):
+    x = rng.uniform(1, 4, (40, 2))
+    y = special.j0(x[:, 0]) + special.gamma(x[:, 1])
+    spent = []
+
+    def stop_when_long(progress):
+        spent.append(progress.candidates)
+        if progress.candidates > 1600:
+            raise KeyboardInterrupt
+
+    for noise, is_long in ((0.05, False), (0.0, True)):
+        options = Options(checkpoint="prior", settings=Settings(noisy_patience=1e3))
+        find_law(x, rng.normal(y, noise), "ab", options=options, on_progress=stop_when_long)
+        assert spent[-1] > 1600 if is_long else spent[-1] == 1500
