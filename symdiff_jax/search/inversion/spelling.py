@@ -54,10 +54,10 @@ def _product(term: Term) -> _Scaled:
     bases = [(_Scaled(1.0, [(ONE + 1 + k, 0.0)]), e) for k, e in enumerate(term.exponents) if e]
     bases += [(_call(name, _sum(argument)), power) for name, argument, power in term.factors]
     factor, nodes = float(term.coefficient), list[tuple[int, float]]()
-    for (size, base), power in bases:
+    for place, ((size, base), power) in enumerate(bases):
         factor *= (abs(size) if power % 1 else size) ** power
         nodes += _raised(base, abs(power)) + [(CODES["inverse"], 0.0)] * (power < 0)
-        nodes += [(CODES["*"], 0.0)] * (base is not bases[0][0].nodes)
+        nodes += [(CODES["*"], 0.0)] * (place > 0)
     return _Scaled(factor, nodes or [(ONE, 0.0)])
 
 
