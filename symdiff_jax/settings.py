@@ -246,17 +246,19 @@ class Settings:
     """The trees that a turn hands in."""
 
     # Solving for subtrees.
-    invert_after: int = 300
-    invert_wait: int = 40
+    invert_after: int = 100
+    invert_wait: int = 80
     """Candidates before its first turn, and in the time that a turn takes on another thread."""
     invert_rows: tuple[int, int] = (64, 256)
     """A generation walks on the first number of rows, and is judged on up to the second."""
-    lifespans: tuple[int, ...] = (6, 24)
-    """For each population, its turns before it starts afresh. The longest also gets seeds."""
-    generations: int = 30
+    lifespans: tuple[int, ...] = (3, 12)
+    """For each population, its turns before it starts afresh. The last also gets seeds."""
+    stints: int = 6
+    generations: int = 10
     walks: int = 24
     walk_steps: int = 16
-    """A turn has so many generations, each of so many walks of so many steps."""
+    """A turn has so many stints, of so many generations, of so many walks, of so many steps. A
+    search that ends waits only for the stint."""
     walk_sharpness: tuple[float, float] = (16.0, 120.0)
     """Each walk counts the data as a number of rows in this range."""
     parent_sharpness: float = 70.0

@@ -4,7 +4,6 @@ import copy
 import math
 import re
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -24,6 +23,7 @@ from symdiff_jax.results.presenting import with_plain_names
 from symdiff_jax.results.result import Rival
 from symdiff_jax.results.uncertainty import Uncertainty
 from symdiff_jax.search.budget import Budget
+from symdiff_jax.search.crew import Crew
 from symdiff_jax.statistics.noise import Noise
 from symdiff_jax.support.blas import one_blas_thread
 from symdiff_jax.support.compiled import NUM_CORES, clock, thread_map
@@ -48,7 +48,7 @@ def find_system(
     if len(set(series.columns)) < len(series.columns):
         raise InputError("a column has the name of a velocity: rename the one that ends in _dot")
     each, limit = _options_of_each(series, options), options.time_limit or math.inf
-    with np.errstate(all="ignore"), one_blas_thread(), ThreadPoolExecutor(threads) as pool:
+    with np.errstate(all="ignore"), one_blas_thread(), Crew(threads) as crew:
         smooths, found, spent, is_stopped = smooth(series), [], 0, False
         most = options.max_candidates or (
             math.inf if options.time_limit else CANDIDATES_AN_EQUATION * count
@@ -56,11 +56,10 @@ def find_system(
         for k, (form, own) in enumerate(zip(weak_forms(series, smooths), each, strict=True)):
             share = 1 / (count - k)
             deadline = clock() + share * (started + 0.7 * limit - clock())
-            budget = Budget(
-                64 if is_stopped else max(share * (most - spent), 1), deadline, pool, threads
-            )
+            budget = Budget(64 if is_stopped else max(share * (most - spent), 1), deadline, crew)
             found.append(proposals(form, series.columns, own, budget, on_round))
             spent, is_stopped = spent + budget.spent, is_stopped or not budget.candidates
+        crew.dismiss()
         return _Choice(series, smooths, found, options, started + 0.93 * limit).system(spent)
 
 

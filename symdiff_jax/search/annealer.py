@@ -91,7 +91,7 @@ class Annealer:
         steps, seed = settings.chain_steps[best.leaves_noise], int(rng.integers(2**62))
         front = Trees.blank(round(settings.dearest_tree / annealing.BAND))
         arguments = chains, sharpness, steps, x, goal, self.rules, front, seed
-        wait = state.budget.aside(lambda: annealing.anneal(*arguments))
+        wait = state.budget.crew.aside(lambda: annealing.anneal(*arguments))
 
         def collect() -> list[Entry]:
             wait()

@@ -164,6 +164,6 @@ class _Fitter:
         starts = (layout.starts(group, ()).clip(*layout.bounds) for group in groups)
         limits = layout.owners, layout.bounds, likelihood, tolerance
         batch = Batch([Job(layout.skeleton, rows, *limits) for rows in starts])
-        self.budget.start(batch)()
+        self.budget.crew.start(batch)()
         fits = sorted(map(batch.fit, range(len(groups))), key=lambda fit: fit.loss)
         return [Fit(constants[layout.own], loss) for constants, loss in fits if loss < math.inf]

@@ -3,7 +3,6 @@
 import contextlib
 import math
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from symdiff_jax.problems.problem import Problem
 from symdiff_jax.results.diagnostics import remarks_on
 from symdiff_jax.results.result import Result
 from symdiff_jax.search.budget import Budget
+from symdiff_jax.search.crew import Crew
 from symdiff_jax.search.curve_fit import curve_fit
 from symdiff_jax.search.entries import Entry
 from symdiff_jax.search.grouped import proposing_problems, sample_of
@@ -28,8 +28,6 @@ from symdiff_jax.search.state import State
 from symdiff_jax.support.blas import one_blas_thread
 from symdiff_jax.support.compiled import NUM_CORES, clock
 from symdiff_jax.support.errors import InputError
-
-_SPARE_THREADS = 3  # So that no fit queues behind the jobs that moves set aside.
 
 
 def find_law(
@@ -58,9 +56,8 @@ def find_law(
         design: Groups, trials and errors in the inputs.
         earlier: The result of a search to continue, with a budget of its own.
     """
-    started, limit, threads = clock(), options.time_limit or math.inf, options.threads or NUM_CORES
-    pool = ThreadPoolExecutor(threads + _SPARE_THREADS)
-    with np.errstate(all="ignore"), one_blas_thread(), pool:
+    started, limit = clock(), options.time_limit or math.inf
+    with np.errstate(all="ignore"), one_blas_thread(), Crew(options.threads or NUM_CORES) as crew:
         measured = Measurements.of(
             table, y, features, target, options, weights, given_errors, design
         )
@@ -71,7 +68,7 @@ def find_law(
         reserve = min(reserve * (1 + 4 * (not design.is_plain)), 0.4 * limit)
         shape = len(problems[-1].data.y), problems[-1].num_variables, bool(design.group)
         most, most_if_precise = (options.candidates(*shape, precise) for precise in (False, True))
-        budget = Budget(most, started + limit - reserve, pool, threads)
+        budget = Budget(most, started + limit - reserve, crew)
 
         def report(best: Entry | None) -> None:
             nonlocal most
@@ -90,6 +87,7 @@ def find_law(
         else:
             entries += _curve_fits(problems, measured.problem.template, budget, options.seed)
             budget.spent = len(entries)
+        crew.dismiss()
         selection = Selection(measured, sample, entries, budget, budget.deadline + reserve)
         best, rivals, compared = selection.choose()
         front = selection.front(best, chosen := rivals[0].formula)

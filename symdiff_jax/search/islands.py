@@ -8,7 +8,7 @@ import copy
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor
 
 import numpy as np
 lazy import joblib
@@ -19,6 +19,7 @@ from symdiff_jax.problems.options import Options
 from symdiff_jax.problems.problem import Problem
 from symdiff_jax.results.snapshots import Snapshot
 from symdiff_jax.search.budget import Budget
+from symdiff_jax.search.crew import Crew
 from symdiff_jax.search.entries import Candidate, Entry
 from symdiff_jax.search.loading import Loader
 from symdiff_jax.search.loop import search
@@ -123,8 +124,8 @@ def _epoch(
 ) -> tuple[int, tuple[list[Snapshot], int, bool]]:
     """The island, with its best formulas, the number that it fitted, and whether it is done."""
     seed, settings = int(np.random.SeedSequence(entropy).generate_state(1)[0]), options.settings
-    with np.errstate(all="ignore"), one_blas_thread(), ThreadPoolExecutor(1) as pool:
-        budget = Budget(length, clock() + ends - time.time(), pool, 1)
+    with np.errstate(all="ignore"), one_blas_thread(), Crew() as crew:
+        budget = Budget(length, clock() + ends - time.time(), crew)
         loader = Loader(options, problem.limits.banned, budget)
         state = State(
             copy.replace(problem), settings, moves_of(settings), budget, loader.proposer, seed

@@ -110,7 +110,7 @@ def _fitted(trials: Sequence[_Trial], budget: Budget, is_rough: bool) -> list[_T
         jobs.append(
             job._replace(tolerance=1e-2, rows=rows) if is_rough else job._replace(tolerance=1e-6)
         )
-    budget.start(batch := Batch(jobs), budget.deadline + _GRACE)()
+    budget.crew.start(batch := Batch(jobs), budget.deadline + _GRACE)()
     for k, (law, _, likelihood) in enumerate(trials):
         (constants, loss), at = batch.fit(k), law.layout(())
         own, (low, high) = constants[at.own], at.bounds[:, at.own]

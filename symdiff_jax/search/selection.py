@@ -277,7 +277,7 @@ class Selection:
             return pinned
         scorer = Scorer(self.problem)
         batch = Batch([scorer.job(c)._replace(tolerance=1e-7) for c in candidates], scorer.menu)
-        self.budget.start(batch, deadline)()
+        self.budget.crew.start(batch, deadline)()
         refits = scorer.entries(candidates, batch)
         return [*pinned, *(copy.replace(e, lineage=e.lineage[:-1]) for e in refits)]
 

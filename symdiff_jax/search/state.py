@@ -107,7 +107,7 @@ class State:
     def parents(self, count: int) -> list[Entry]:
         return self.archive.draw(self.guesses.rng, count)
 
-    def pause(self, until: int) -> Rounds:
+    def pause(self, until: float) -> Rounds:
         """Empty turns, while a job runs on another thread. Candidates measure it, not the clock."""
         while self.budget.spent < until:
             yield []
@@ -146,7 +146,7 @@ class State:
         jobs = [self.scorer.job(c, archive.bar(c.length), archive.least_nats) for c in candidates]
         batch = Batch(jobs, self.scorer.menu, self.settings.outline_rows)
         # The first round runs whole, so that there is always an answer.
-        finish = budget.start(batch, budget.deadline if archive.best else math.inf)
+        finish = budget.crew.start(batch, budget.deadline if archive.best else math.inf)
         budget.spent += len(jobs)
         self.fitted += len(jobs)
 

@@ -88,7 +88,7 @@ def test_a_poor_leaders_group_is_believed_only_if_the_rows_collapse_on_it(rng):
     x = rng.uniform(0.5, 3, (3, 500))
     y = x[0] * (2 + np.sin(4 * x[1] * x[2]))
     problem = Measurements.of(x.T, y, list("abc"), "y", Options(), None, False, PLAIN).problem
-    state = State(problem, Settings(), {}, Budget(np.inf, np.inf, None, 1), None, 0)
+    state = State(problem, Settings(), {}, Budget(np.inf, np.inf, None), None, 0)
     state.submit(seeds(state))
     state.settle()
     credible = [

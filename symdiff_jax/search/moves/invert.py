@@ -23,6 +23,7 @@ from symdiff_jax.search.inversion.population import Fronts, Plan, evolve
 from symdiff_jax.search.inversion.spelling import formula_of, tree_of
 from symdiff_jax.search.state import Rounds, State
 from symdiff_jax.settings import Settings
+from symdiff_jax.support.compiled import clock
 
 
 def invert(state: State) -> Rounds:
@@ -31,25 +32,36 @@ def invert(state: State) -> Rounds:
     is_plain = problem.template.is_open and not problem.grouped
     if is_plain and len(problem.data.y) >= fewest and problem.num_variables <= MODEL_VARIABLES:
         seen, lives = set[bytes](), state.settings.lifespans
-        populations = (_population(state, life, life == max(lives), seen) for life in lives)
+        populations = (_population(state, place, seen) for place in range(len(lives)))
         yield from ([*each for each in rounds] for rounds in zip(*populations, strict=True))
 
 
-def _population(state: State, lifespan: int, is_seeded: bool, seen: set[bytes]) -> Rounds:
+def _population(state: State, place: int, seen: set[bytes]) -> Rounds:
+    """Their turns end at different times, so that one can run while another is collected."""
     problem, settings, budget = state.problem, state.settings, state.budget
+    lifespan, is_seeded = settings.lifespans[place], place == len(settings.lifespans) - 1
     x, most = problem.data.x * problem.x_sizes[:, None], settings.invert_rows[1]
     points = np.ascontiguousarray(x[:, :most]), problem.data.y[:most].copy()
     alphabet, children = (problem.num_variables, problem.limits.banned), list[Candidate]()
+
+    def run(fronts: Fronts, starts: np.ndarray, seed: int) -> None:
+        tables = small_trees(*alphabet, settings.small_trees), node_nats(*alphabet), pattern_table()
+        for stint in range(settings.stints):
+            if not (budget.crew.is_dismissed or clock() > budget.deadline):
+                evolve(fronts, starts, *points, *tables, _plan(settings), seed + stint)
+                starts = starts[:1]
+
     for turn in itertools.count():
         while not _is_wanted(state):
             yield children
             children = []
         if turn % lifespan == 0:
             fronts = Fronts.blank()
-        tables = small_trees(*alphabet, settings.small_trees), node_nats(*alphabet), pattern_table()
         seed, starts = state.rng.getrandbits(62), np.array([*_starts(state, is_seeded)])
-        job = functools.partial(evolve, fronts, starts, *points, *tables, _plan(settings), seed)
-        wait, due = budget.aside(job), budget.spent + settings.invert_wait
+        wait = budget.crew.aside(functools.partial(run, fronts, starts, seed))
+        due = budget.spent + settings.invert_wait * (
+            1 + (not turn) * place / len(settings.lifespans)
+        )
         yield children  # Those of the last order, while this one runs.
         yield from state.pause(due)
         wait()
