@@ -21,6 +21,7 @@ class Settings:
         unfold=0.9,
         revise=0.5,
         pursue=1.0,
+        extend=2.0,
         peel=3.0,
         anneal=4.0,
         invert=6.0,
@@ -32,7 +33,7 @@ class Settings:
         reduce=1.0,
     )
     """How often each move has a turn."""
-    reactions: tuple[str, ...] = ("renoise", "prune", "limits")
+    reactions: tuple[str, ...] = ("renoise", "prune", "limits", "overtones")
     """The moves that are tried on each new leader."""
     opening: tuple[str, ...] = ("peel", "laws", "sample", "sample")
     """The first turns. A law that the first two find needs no network."""
@@ -142,12 +143,22 @@ class Settings:
     pursued_parents: int = 6
     pursued_terms: int = 3
     """For each parent in a round of `pursue`."""
+    extend_after: int = 100
+    """Candidates before the first turn of `extend`."""
+    extended_places: int = 8
+    most_products: int = 600
+    extensions: int = 3
+    """It tries up to so many power products in so many places, and hands in so many terms."""
+    extend_rows: int = 100
+    """It weighs a term's gain against its cost as if the data were so many rows."""
     baselines: int = 3
     """The entries of the front that get waves, peaks or breaks in one turn."""
     tall_peak: float = 0.25
     """A further peak is sought after one that explains this share of the residuals."""
     plain_entries: int = 4
     """The smallest of the front, which are searched for gross errors beside the leader."""
+    highest_overtone: int = 4
+    """A second wave is sought up to this multiple of the first one's frequency."""
     law_starts: int = 12
     law_parts: int = 6
     """The named laws that become candidates, and those that are added to the leader."""
@@ -231,6 +242,8 @@ class Settings:
     chain_steps: tuple[int, int] = (1400, 2000)
     """Each of these three pairs is for a leader that leaves structure, and for one that leaves only
     noise. The surroundings take turns: see `Annealer`."""
+    least_leverage: float = 0.3
+    """Under noise, rows are drawn by their leverage plus this share of its mean."""
     chains: int = 128
     sharpness: tuple[float, float] = (25.0, 160.0)
     """Each chain counts the data as a number of rows in this range."""
@@ -264,6 +277,8 @@ class Settings:
     parent_sharpness: float = 70.0
     parent_spread: float = 50.0
     """It starts from the best tree at this sharpness, once up to so many nats are added to each."""
+    least_knee: float = 3.0
+    """Times the leader's median residual, so that the loss does not magnify noise."""
     small_trees: int = 4000
     library: tuple[int, int, int] = (96, 200, 120)
     """A generation's library has the cheapest small trees, others, and parts of good trees."""
@@ -290,7 +305,8 @@ class Settings:
     """The share of a slope that a symmetry may leave unexplained."""
     small_factor: int = 3
     factors_tried: int = 3
-    """So many of its factors of at most `small_factor` terms are also divided out."""
+    """So many choices of its factors are also divided out. One alone has at most `small_factor`
+    terms."""
     factor_error: float = 1e-4
     """Their constants were fitted beside a wrong rest, so they count as no better than this."""
 

@@ -73,6 +73,15 @@ def walk(formula: Sum) -> Iterator[Term]:
             yield from walk(factor.argument)
 
 
+def used_variables(formula: Sum) -> set[int]:
+    used = set[int]()
+    for _, exponents, factors in formula:
+        used.update([k for k, exponent in enumerate(exponents) if exponent])
+        for factor in factors:
+            used |= used_variables(factor.argument)
+    return used
+
+
 def to_postfix(formula: Sum) -> tuple[Skeleton, list[float]]:
     """The skeleton and its numbers. The exact 1 that leads a bracket is a digit."""
     tokens: list[str] = []

@@ -26,6 +26,7 @@ from symdiff_jax.search.state import Rounds, State
 from symdiff_jax.search.surroundings import Surroundings
 from symdiff_jax.search.trees import Rules, Trees, rounded
 from symdiff_jax.statistics.noise import Data
+from symdiff_jax.statistics.residuals import leverages_of
 
 
 def annealed(state: State, annealers: Iterable[Annealer]) -> Rounds:
@@ -36,7 +37,7 @@ def annealed(state: State, annealers: Iterable[Annealer]) -> Rounds:
         return
     for annealer in annealers:
         best, due = state.leader, state.budget.spent + settings.anneal_wait
-        is_curve = problem.num_variables == 1 and best.leaves_noise
+        is_curve = problem.num_variables == 1 and best.leaves_noise and state.horizon == math.inf
         is_idle = state.budget.spent < settings.anneal_after or is_curve or state.is_solved
         collect = list if is_idle else annealer.order()
         yield children  # Those of the last order, while the chains of this one run.
@@ -77,14 +78,13 @@ class Annealer:
             formulas = [part] * len(formulas)
         chains = self._starts(around, formulas)
 
-        data = best.likelihood.data
-        rows = rng.permutation(len(data.y))[: settings.anneal_rows[best.leaves_noise]]
-        if best.leaves_noise:  # With less noise, these rows tell as much as all do.
-            fitted, share = best.predictor.values(data.x), math.sqrt(len(rows) / len(data.y))
-            data = data._replace(y=fitted + share * (data.y - fitted))
+        data, size = best.likelihood.data, settings.anneal_rows[best.leaves_noise]
+        if best.leaves_noise:
+            data = _summary(best, size, rng)
         else:  # Exact data suit any noise model, and each brings out other rows.
+            data = data.take(rng.permutation(len(data.y))[:size])
             data = data._replace(noise=state.rng.choice(state.problem.noises))
-        x, y, slopes = self._rows(data.take(rows))
+        x, y, slopes = self._rows(data)
         if not (goal := around.goal(x, y, slopes)):
             return list
         sharpness = rng.permutation(np.geomspace(*settings.sharpness, settings.chains))
@@ -95,7 +95,7 @@ class Annealer:
 
         def collect() -> list[Entry]:
             wait()
-            energies = front.nats + len(rows) / 2 * np.log(front.unexplained)
+            energies = front.nats + len(y) / 2 * np.log(front.unexplained)
             order = np.argsort(energies)[: np.isfinite(energies).sum()]
             # An equal fit marks a longer spelling of the same function.
             firsts = np.unique(np.log(front.unexplained[order]).round(6), return_index=True)[1]
@@ -156,3 +156,23 @@ class Annealer:
                 formula = in_units(formula, 1 / problem.x_sizes, 1 / problem.y_size)
                 if problem.limits.allow(formula := sparsest(formula, problem.positive)):
                     yield pinned_score(problem, formula, likelihood, (self.move,))
+
+
+def _summary(best: Entry, size: int, rng: np.random.Generator) -> Data:
+    """So many rows, drawn by their leverage, that tell as much as all do.
+
+    A row with a chance of p stands for 1/p rows, and so gets more weight and less noise.
+    """
+    data = best.likelihood.data
+    if len(data.y) <= size:
+        return data
+    leverages = leverages_of(best.linearisation[2])
+    leverages += best.problem.settings.least_leverage * leverages.mean() + 1e-9
+    priorities = leverages / (1 - rng.random(len(leverages)))
+    *rows, next_best = np.argsort(-priorities)[: size + 1]
+    roots, data = (
+        np.sqrt((leverages[rows] / priorities[next_best]).clip(max=1)),
+        data.take(np.array(rows)),
+    )
+    fitted = best.predictor.values(data.x)
+    return data._replace(y=fitted + roots * (data.y - fitted), weights=data.weights / roots)

@@ -41,6 +41,14 @@ class Insertion:
         novelty = np.maximum(sizes - (products[:, 1:] ** 2).sum(axis=1), 1e-9 * sizes + 1e-300)
         return np.nan_to_num(products[:, 0] ** 2 / novelty), products[:, 0] / novelty
 
+    def pair_gains(self, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The same for each row of `left` times each row of `right`."""
+        right = right * self.effect
+        products = np.vstack([self.residuals, self.basis])[:, None] * right @ left.T
+        sizes = right**2 @ (left**2).T
+        novelty = np.maximum(sizes - (products[1:] ** 2).sum(axis=0), 1e-9 * sizes + 1e-300)
+        return np.nan_to_num(products[0] ** 2 / novelty, posinf=0).T, (products[0] / novelty).T
+
     def allow_for(self, values: np.ndarray) -> None:
         """Goes on as if terms with these values had been added."""
         self.basis = np.linalg.qr(np.vstack([self.basis, values * self.effect]).T)[0].T

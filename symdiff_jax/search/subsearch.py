@@ -16,7 +16,7 @@ from symdiff_jax.search.reduction import Reduction
 from symdiff_jax.search.scoring import pinned_score
 from symdiff_jax.search.seeds import seeds
 from symdiff_jax.search.state import State
-from symdiff_jax.statistics.noise import ABSOLUTE, Data
+from symdiff_jax.statistics.noise import Data
 
 
 class SubSearch:
@@ -81,8 +81,10 @@ def _reduced(problem: Problem, data: Data, reduction: Reduction) -> Problem | No
         return None
     x = np.array([values_of(variable, data.x) for variable in reduction.variables])
     y, weights = reduction.inner(data.x, data.y), data.weights
-    if data.noise.family == ABSOLUTE:  # Additive noise is divided along with the target.
-        weights = weights * np.abs(values_of(reduction.multiplier, data.x))
+    if not data.noise.counts:  # Below its knee noise is additive, and is divided like the target.
+        sizes = np.abs(values_of(reduction.multiplier, data.x))
+        knee = min(data.noise.knee, 1e6 * np.abs(data.y).max())
+        weights = weights * sizes * np.hypot(knee / np.nanmedian(sizes), y) / np.hypot(knee, data.y)
     if (rows := np.isfinite(x.sum(axis=0) + y + weights)).mean() <= 0.5:
         return None
     reduced = Data.of(x[:, rows], y[rows], weights[rows])

@@ -33,6 +33,7 @@ from symdiff_jax.formulas.terms import (
     Term,
     constant,
     monomial,
+    used_variables,
 )
 from symdiff_jax.support.randomness import Odds
 
@@ -71,7 +72,7 @@ class Prior:
 
     def nats(self, formula: Sum) -> float:
         """-log p(form), for a formula in its sparsest spelling."""
-        count, used = len(formula[0].exponents), _used(formula)
+        count, used = len(formula[0].exponents), used_variables(formula)
         made, log_ways = choices(formula, len(used))
         nats = sum([self.costs(context).get(outcome, _NEVER) for context, outcome in made])
         nats += math.log(math.comb(count, len(used)) / _width_odds(count)[len(used)]) - log_ways
@@ -84,7 +85,7 @@ class Prior:
             (width,) = rng.choices(range(count + 1), _width_odds(count))
             columns = rng.sample(range(count), width)
         formula: Sum = (constant(UNKNOWN, count),)
-        while len(_used(formula)) < len(columns):
+        while len(used_variables(formula)) < len(columns):
             formula = self.draw_sum(rng, count, columns)
         return formula
 
@@ -235,15 +236,6 @@ def _exponent_context(place: str, size: int, variables: int) -> Context:
 
 def _power_context(function: str, place: str) -> Context:
     return "power", bool(function), place
-
-
-def _used(formula: Sum) -> set[int]:
-    used = set[int]()
-    for _, exponents, factors in formula:
-        used.update([k for k, exponent in enumerate(exponents) if exponent])
-        for factor in factors:
-            used |= _used(factor.argument)
-    return used
 
 
 @functools.cache

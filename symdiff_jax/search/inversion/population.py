@@ -60,6 +60,7 @@ class Plan(NamedTuple):
     library: tuple[int, int, int]
     parent_sharpness: float
     spread: float
+    least_knee: float
 
 
 @kernel
@@ -85,6 +86,7 @@ def evolve(
             j = int(uniform(rng, i, len(y)))
             order[i], order[j] = order[j], order[i]
         knee = _place_centre(fronts, kind, nats, take_rows(x, y, y, 1.0, order), order, centre, rng)
+        knee = max(knee, plan.least_knee)
         rows = take_rows(x, y, centre, knee, order[: plan.rows])
         library = library_of(_atoms(small, fronts, plan, nats, rng), nats, rows)
         _clear(losses)

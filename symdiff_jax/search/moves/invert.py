@@ -22,7 +22,6 @@ from symdiff_jax.search.inversion.nodes import node_nats
 from symdiff_jax.search.inversion.population import Fronts, Plan, evolve
 from symdiff_jax.search.inversion.spelling import formula_of, tree_of
 from symdiff_jax.search.state import Rounds, State
-from symdiff_jax.settings import Settings
 from symdiff_jax.support.compiled import clock
 
 
@@ -40,15 +39,16 @@ def _population(state: State, place: int, seen: set[bytes]) -> Rounds:
     """Their turns end at different times, so that one can run while another is collected."""
     problem, settings, budget = state.problem, state.settings, state.budget
     lifespan, is_seeded = settings.lifespans[place], place == len(settings.lifespans) - 1
-    x, most = problem.data.x * problem.x_sizes[:, None], settings.invert_rows[1]
-    points = np.ascontiguousarray(x[:, :most]), problem.data.y[:most].copy()
+    x = problem.data.x * problem.x_sizes[:, None]
+    surest = np.argsort(-problem.data.weights, kind="stable")[: settings.invert_rows[1]]
+    points = np.ascontiguousarray(x[:, surest]), problem.data.y[surest]
     alphabet, children = (problem.num_variables, problem.limits.banned), list[Candidate]()
 
-    def run(fronts: Fronts, starts: np.ndarray, seed: int) -> None:
+    def run(fronts: Fronts, starts: np.ndarray, plan: Plan, seed: int) -> None:
         tables = small_trees(*alphabet, settings.small_trees), node_nats(*alphabet), pattern_table()
         for stint in range(settings.stints):
             if not (budget.crew.is_dismissed or clock() > budget.deadline):
-                evolve(fronts, starts, *points, *tables, _plan(settings), seed + stint)
+                evolve(fronts, starts, *points, *tables, plan, seed + stint)
                 starts = starts[:1]
 
     for turn in itertools.count():
@@ -58,7 +58,7 @@ def _population(state: State, place: int, seen: set[bytes]) -> Rounds:
         if turn % lifespan == 0:
             fronts = Fronts.blank()
         seed, starts = state.rng.getrandbits(62), np.array([*_starts(state, is_seeded)])
-        wait = budget.crew.aside(functools.partial(run, fronts, starts, seed))
+        wait = budget.crew.aside(functools.partial(run, fronts, starts, _plan(state), seed))
         due = budget.spent + settings.invert_wait * (
             1 + (not turn) * place / len(settings.lifespans)
         )
@@ -70,10 +70,12 @@ def _population(state: State, place: int, seen: set[bytes]) -> Rounds:
         seen.update(trees)
 
 
-def _plan(settings: Settings) -> Plan:
+def _plan(state: State) -> Plan:
+    settings, (x, y, *_) = state.settings, state.problem.data
+    knee = settings.least_knee * np.nanmedian(np.abs(y - state.leader.predictor.values(x)))
     sizes = settings.generations, settings.walks, settings.walk_steps, settings.invert_rows[0]
     parents = settings.parent_sharpness, settings.parent_spread
-    return Plan(*sizes, settings.walk_sharpness, settings.library, *parents)
+    return Plan(*sizes, settings.walk_sharpness, settings.library, *parents, float(knee))
 
 
 def _is_wanted(state: State) -> bool:

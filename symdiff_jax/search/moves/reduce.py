@@ -7,7 +7,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from symdiff_jax.formulas.terms import Sum, constant, multiply, values_of, walk
+from symdiff_jax.formulas.parameters import is_free
+from symdiff_jax.formulas.terms import (
+    Factor,
+    Sum,
+    constant,
+    multiply,
+    used_variables,
+    values_of,
+    walk,
+)
 from symdiff_jax.search.reduction import Reduction
 from symdiff_jax.search.state import Rounds, State
 from symdiff_jax.search.subsearch import SubSearch
@@ -53,19 +62,11 @@ def is_credible(reduction: Reduction, state: State) -> bool:
 
 
 def _reductions(state: State) -> Iterator[Reduction]:
-    """Of the leader, and of what is left of it without one of its small factors.
-
-    An approximation often has some factor of the law right, and the rest may need fewer variables.
-    """
+    """Of the leader, and of what is left of it without some of its factors."""
     best, problem = state.leader, state.problem
     data, one = best.likelihood.data, constant(1.0, problem.num_variables)
     slopes = data.weigh(best.predictor.values(data.x))[2]
-    factors = [*term.factors for term in best.spelled[0]]
-    small = [
-        factor for factor in factors if len([*walk(factor.argument)]) <= state.settings.small_factor
-    ]
-    chosen = state.rng.sample(small, min(len(small), state.settings.factors_tried))
-    for part in ((one._replace(factors=each),) for each in ((), *zip(chosen))):
+    for part in ((one._replace(factors=each),) for each in _divisors(state)):
         weighed = Data.of(data.x, data.y, slopes * np.abs(values_of(part, data.x)))
 
         def rest(x: np.ndarray, part: Sum = part) -> np.ndarray:
@@ -75,3 +76,20 @@ def _reductions(state: State) -> Iterator[Reduction]:
         error = best.loss**0.5 + state.settings.factor_error * size * len(part[0].factors)
         found = reduce_variables(rest, weighed, error, problem.x_sizes, state.rng, state.settings)
         yield found._replace(multiplier=multiply(found.multiplier, part))
+
+
+def _divisors(state: State) -> list[tuple[Factor, ...]]:
+    """An approximation often has some factors of the law right, and the rest needs fewer variables.
+
+    Those may be one small factor, or all that reach beyond the variables of one with several
+    fitted numbers.
+    """
+    formula, settings = state.leader.spelled[0], state.settings
+    factors = [*term.factors for term in formula]
+    divisors = [(f,) for f in factors if len([*walk(f.argument)]) <= settings.small_factor]
+    for argument in (factor.argument for factor in factors if len(formula) == 1):
+        if sum(is_free(term.coefficient) for term in walk(argument)) > 1:
+            own = used_variables(argument)
+            divisors.append(tuple(f for f in factors if used_variables(f.argument) - own))
+    divisors = [*dict.fromkeys(filter(None, divisors))]
+    return [(), *state.rng.sample(divisors, min(len(divisors), settings.factors_tried))]
