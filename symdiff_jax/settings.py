@@ -136,6 +136,8 @@ class Settings:
     """The chance that an edit repeats a part of the formula, and of its other rarer choices."""
     other_noise: float = 0.15
     """The share of candidates that are fitted under another noise model than the leader's."""
+    even_nats: float = 80.0
+    """Within this of the leader, the best formula under even noise gets half of the annealing."""
     held_share: float = 0.7
     """On scattered data, the share of candidates whose exact exponents are not refitted."""
     function_handicap: float = 0.25

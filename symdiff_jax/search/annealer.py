@@ -25,6 +25,7 @@ from symdiff_jax.search.scoring import pinned_score
 from symdiff_jax.search.state import Rounds, State
 from symdiff_jax.search.surroundings import Surroundings
 from symdiff_jax.search.trees import Rules, Trees, rounded
+from symdiff_jax.statistics.likelihood import Likelihood
 from symdiff_jax.statistics.noise import Data
 from symdiff_jax.statistics.residuals import leverages_of
 
@@ -70,7 +71,10 @@ class Annealer:
     def order(self) -> Callable[[], list[Entry]]:
         """Starts the chains. What it returns waits for them."""
         state, settings, rng = self.state, self.state.settings, self.state.guesses.rng
-        best, formulas = state.leader, [] if self.reduction else [*self._parents()]
+        best, formulas = (
+            state.rng.choice(state.champions),
+            [] if self.reduction else [*self._parents()],
+        )
         kinds, self.turns = settings.surroundings[best.leaves_noise], self.turns + 1
         around = self.usual.get(kind := kinds[(self.turns - 1) % len(kinds)], self.usual["alone"])
         if kind == "part" and formulas:
@@ -104,7 +108,7 @@ class Annealer:
                 self.fronts[around] = trees
             # Under noise many trees fit alike, and the score must choose among them.
             most = None if best.leaves_noise else settings.annealed
-            entries = itertools.islice(self._entries(trees, around), most)
+            entries = itertools.islice(self._entries(trees, around, best.likelihood), most)
             return sorted(entries, key=lambda entry: entry.nats)[: settings.annealed]
 
         return collect
@@ -141,12 +145,14 @@ class Annealer:
                 field[-len(picked) :] = picked
         return chains
 
-    def _entries(self, trees: Trees, around: Surroundings) -> Iterator[Entry]:
+    def _entries(
+        self, trees: Trees, around: Surroundings, likelihood: Likelihood
+    ) -> Iterator[Entry]:
         """Those that are new."""
-        problem, likelihood = self.state.problem, self.state.leader.likelihood
+        problem = self.state.problem
         completed = around.completer(*self._rows(likelihood.data))
         for skeleton, numbers in map(trees.postfix, range(len(trees.nats))):
-            if (key := hash((skeleton, around))) in self.seen:
+            if (key := hash((skeleton, around, likelihood))) in self.seen:
                 continue
             self.seen.add(key)
             with contextlib.suppress(ArithmeticError, np.linalg.LinAlgError):

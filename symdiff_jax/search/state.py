@@ -70,6 +70,16 @@ class State:
         return self.archive.best
 
     @property
+    def champions(self) -> list[Entry]:
+        """The leader and, if it is near, the best formula under even noise.
+
+        Noise that grows with the target may only be excusing the leader's misfit on the largest rows.
+        """
+        bar, even = self.leader.nats + self.settings.even_nats, self.problem.noises[0]
+        near = [e for e in self.archive.entries if e.likelihood.noise == even and e.nats < bar]
+        return [self.leader, min(near, key=lambda entry: entry.nats, default=self.leader)]
+
+    @property
     def is_solved(self) -> bool:
         """Whether the leader is exact, and too small to be a mere approximation."""
         best = self.archive.best
