@@ -51,8 +51,9 @@ class Settings:
     network_after: int = 1000
     """With the default budget and model, the candidates before the network joins in. They take less
     time than it does to start, and are often enough."""
-    network_every: int = 3
-    """The network writes one round of samples in so many, and the prior the others."""
+    network_spacing: float = 2.0
+    """Its answers soon repeat, so each wait for its turn is so many times the last. The prior
+    writes the other rounds of samples."""
     network_temperature: float = 0.9
     template_starts: int = 256
     rarest_exponent: float = 12.0

@@ -29,6 +29,7 @@ class _Table:
 
     context: Callable[[], bytes]
     turns: int = 0
+    due: float = 0
     ahead: Future[_Written] | None = None
 
 
@@ -59,7 +60,8 @@ class NetworkProposer(Proposer):
     def propose(self, x: np.ndarray, y: np.ndarray, count: int) -> list[Piece]:
         table = self._table(x, y)
         ordered, table.ahead = table.ahead, None
-        if table.turns % self.settings.network_every == 0:
+        if table.turns >= table.due:
+            table.due = table.turns * self.settings.network_spacing + 2
             table.ahead = self._order(table.context, [self._open] * count)
         table.turns += 1
         return self._pieces(ordered.result()) if ordered else super().propose(x, y, count)

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from symdiff_jax.formulas.sites import sites
+from symdiff_jax.formulas.sites import Site, sites
 from symdiff_jax.formulas.terms import Factor, Sum, Term, call, monomial, values_of, walk
 from symdiff_jax.search.entries import Candidate, Entry
 from symdiff_jax.search.pursuit import Insertion, can_use_dictionary
@@ -56,7 +56,7 @@ def _trials(parent: Entry, state: State) -> Iterator[tuple[float, Insertion, Ter
             )
 
 
-def _places(formula: Sum) -> Iterator[tuple]:
+def _places(formula: Sum) -> Iterator[tuple[Site, Term | None]]:
     """Each sum, with what a new term there may share with another: all, its factors, or one."""
     for site in sites(formula):
         shared: list[Term | None] = [None]

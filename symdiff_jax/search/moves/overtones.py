@@ -11,8 +11,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from symdiff_jax.formulas.sites import sites, with_factors
-from symdiff_jax.formulas.terms import Sum, call, scale, values_of
+from symdiff_jax.formulas.sites import Site, sites, with_factors
+from symdiff_jax.formulas.terms import Sum, Term, call, scale, values_of
 from symdiff_jax.search.entries import Candidate
 from symdiff_jax.search.pursuit import Insertion
 from symdiff_jax.search.state import Rounds, State
@@ -23,19 +23,23 @@ _STEPS_A_CYCLE, _MOST_STEPS = 6, 600
 def overtones(state: State) -> Rounds:
     problem = state.problem
     while True:
-        best, children = state.leader, list[Candidate]()
-        even = problem.likelihood(problem.noises[0], best.likelihood.outliers)
-        best = copy.replace(best, likelihood=even)
-        for hole, part in enumerate(best.parts * (not best.is_exact)):
-            for site in sites(part):
-                for i, term in enumerate(site.terms):
-                    for j, (function, argument, power) in enumerate(term.factors):
-                        phase = tuple(inner for inner in argument if not inner.is_constant)
-                        if function in ("sin", "cos") and power == 1:
-                            envelope = with_factors(site.terms, i, j)[i]
-                            with contextlib.suppress(ArithmeticError):
-                                children += _strongest(Insertion(best, hole, site, envelope), phase)
+        even = problem.likelihood(problem.noises[0], state.leader.likelihood.outliers)
+        best, children = copy.replace(state.leader, likelihood=even), list[Candidate]()
+        for hole, part in enumerate(() if best.is_exact else best.parts):
+            for site, envelope, phase in _waves(part):
+                with contextlib.suppress(ArithmeticError):
+                    children += _strongest(Insertion(best, hole, site, envelope), phase)
         yield children
+
+
+def _waves(formula: Sum) -> Iterator[tuple[Site, Term, Sum]]:
+    """For each sine or cosine: its sum, the rest of its term, and its phase with no offset."""
+    for site in sites(formula):
+        for i, term in enumerate(site.terms):
+            for j, (function, argument, power) in enumerate(term.factors):
+                phase = tuple(inner for inner in argument if not inner.is_constant)
+                if function in ("sin", "cos") and power == 1 and phase:
+                    yield site, with_factors(site.terms, i, j)[i], phase
 
 
 def _strongest(at: Insertion, phase: Sum) -> Iterator[Candidate]:

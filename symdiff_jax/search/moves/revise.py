@@ -9,11 +9,13 @@ from symdiff_jax.synthetic.problems import Draft
 
 
 def revise(state: State) -> Rounds:
-    children = list[Candidate]()
+    children, due = list[Candidate](), 0.0
     while state.problem.template.is_open:
-        if not state.proposer.reads_drafts:
-            yield []
+        if state.fitted < due or not state.proposer.reads_drafts:
+            yield children
+            children = []
             continue
+        due = state.fitted * state.settings.network_spacing
         parent = state.rng.choice([state.leader, *state.parents(2)])
         (skeleton, numbers), data = to_postfix(parent.parts[0]), parent.likelihood.data
         draft = Draft(skeleton, np.array(numbers), np.inf if data.noise.counts else data.noise.knee)
