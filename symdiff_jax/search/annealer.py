@@ -19,7 +19,7 @@ from symdiff_jax.formulas.terms import (
     values_of,
 )
 from symdiff_jax.search import annealing
-from symdiff_jax.search.entries import Candidate, Entry
+from symdiff_jax.search.entries import Entry
 from symdiff_jax.search.reduction import Reduction
 from symdiff_jax.search.scoring import pinned_score
 from symdiff_jax.search.state import Rounds, State
@@ -32,20 +32,23 @@ from symdiff_jax.statistics.residuals import leverages_of
 
 def annealed(state: State, annealers: Iterable[Annealer]) -> Rounds:
     """The rounds of a move that gives each of these a turn."""
-    problem, settings, children = state.problem, state.settings, list[Candidate]()
+    problem, settings = state.problem, state.settings
     is_plain = problem.template.is_open and not (problem.grouped or problem.shape)
     if not is_plain or len(problem.data.y) < settings.anneal_least:
         return
+    found: Iterable[Entry] = ()
     for annealer in annealers:
-        best, due = state.leader, state.budget.spent + settings.anneal_wait
-        is_curve = problem.num_variables == 1 and best.leaves_noise and state.horizon == math.inf
-        is_idle = state.budget.spent < settings.anneal_after or is_curve or state.is_solved
-        collect = list if is_idle else annealer.order()
-        yield children  # Those of the last order, while the chains of this one run.
-        yield from state.pause(due)
-        entries = collect()
+        due = state.budget.spent + settings.anneal_wait
+        # A sub-search has no named laws to give it the usual curves.
+        is_curve = problem.num_variables == 1 and state.horizon == math.inf
+        is_idle = state.budget.spent < settings.anneal_after or state.is_solved
+        collect = list if is_idle or (is_curve and state.leader.leaves_noise) else annealer.order()
+        # The trees of the last order are scored while the chains of this one run.
+        entries = sorted(found, key=lambda entry: entry.nats)[: settings.annealed]
         state.record(entry for entry in entries if entry.is_pinned)
-        children = [e.under(e.likelihood, True)._replace(parent=None) for e in entries]
+        yield [e.under(e.likelihood, True)._replace(parent=None) for e in entries]
+        yield from state.pause(due)
+        found = collect()
 
 
 class Annealer:
@@ -68,7 +71,7 @@ class Annealer:
         self.usual["powers"] = Surroundings(plane[1:], is_product=True)
         self.fronts, self.seen = dict[Surroundings, Trees](), set[int]()
 
-    def order(self) -> Callable[[], list[Entry]]:
+    def order(self) -> Callable[[], Iterable[Entry]]:
         """Starts the chains. What it returns waits for them."""
         state, settings, rng = self.state, self.state.settings, self.state.guesses.rng
         best, formulas = (
@@ -97,7 +100,7 @@ class Annealer:
         arguments = chains, sharpness, steps, x, goal, self.rules, front, seed
         wait = state.budget.crew.aside(lambda: annealing.anneal(*arguments))
 
-        def collect() -> list[Entry]:
+        def collect() -> Iterable[Entry]:
             wait()
             energies = front.nats + len(y) / 2 * np.log(front.unexplained)
             order = np.argsort(energies)[: np.isfinite(energies).sum()]
@@ -108,8 +111,7 @@ class Annealer:
                 self.fronts[around] = trees
             # Under noise many trees fit alike, and the score must choose among them.
             most = None if best.leaves_noise else settings.annealed
-            entries = itertools.islice(self._entries(trees, around, best.likelihood), most)
-            return sorted(entries, key=lambda entry: entry.nats)[: settings.annealed]
+            return itertools.islice(self._entries(trees, around, best.likelihood), most)
 
         return collect
 

@@ -73,7 +73,7 @@ class State:
     def champions(self) -> list[Entry]:
         """The leader and, if it is near, the best formula under even noise.
 
-        Noise that grows with the target may only be excusing the leader's misfit on the largest rows.
+        Noise that grows with the target may only excuse the leader's misfit on the largest rows.
         """
         bar, even = self.leader.nats + self.settings.even_nats, self.problem.noises[0]
         near = [e for e in self.archive.entries if e.likelihood.noise == even and e.nats < bar]
