@@ -219,6 +219,8 @@ class Settings:
     phases_after: int = 300
     """Candidates before the first scan, unless the leader leaves only noise sooner. Each later one
     waits until they have doubled."""
+    phases_wait: int = 80
+    """Candidates in the time that a scan takes on another thread."""
     phase_variables: int = 8
     """With more, a scan takes too long."""
     same_signs: float = 0.6

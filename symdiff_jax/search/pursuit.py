@@ -42,12 +42,18 @@ class Insertion:
         return np.nan_to_num(products[:, 0] ** 2 / novelty), products[:, 0] / novelty
 
     def pair_gains(self, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The same for each row of `left` times each row of `right`."""
-        right = right * self.effect
-        products = np.vstack([self.residuals, self.basis])[:, None] * right @ left.T
-        sizes = right**2 @ (left**2).T
-        novelty = np.maximum(sizes - (products[1:] ** 2).sum(axis=0), 1e-9 * sizes + 1e-300)
-        return np.nan_to_num(products[0] ** 2 / novelty, posinf=0).T, (products[0] / novelty).T
+        """The same for each row of `left` times each of `right`, with gains as shares of the loss.
+
+        `left` has 32 bits, which make it twice as fast.
+        """
+        right, size = right * self.effect, np.linalg.norm(self.residuals)
+        units = np.abs(right).max(axis=1, keepdims=True)
+        right = (right / units).astype(np.float32)
+        vectors = np.vstack([self.residuals / size, self.basis]).astype(np.float32)
+        products = (vectors[:, None] * right).reshape(-1, len(self.effect)) @ left.T
+        products, sizes = products.reshape(len(vectors), len(right), -1), right**2 @ (left**2).T
+        steps = products[0] / np.maximum(sizes - (products[1:] ** 2).sum(axis=0), 1e-5 * sizes)
+        return np.nan_to_num(steps * products[0], posinf=0).T, (steps * size / units).T
 
     def allow_for(self, values: np.ndarray) -> None:
         """Goes on as if terms with these values had been added."""

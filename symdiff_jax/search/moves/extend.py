@@ -8,64 +8,95 @@ import contextlib
 import functools
 import itertools
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from symdiff_jax.formulas.sites import Site, sites
+from symdiff_jax.formulas.sites import Site, sites, splice
 from symdiff_jax.formulas.terms import Factor, Sum, Term, call, monomial, values_of, walk
 from symdiff_jax.search.entries import Candidate, Entry
 from symdiff_jax.search.pursuit import Insertion, can_use_dictionary
 from symdiff_jax.search.state import Rounds, State
 
+_HIGHEST_DEGREE = 4
+
 
 def extend(state: State) -> Rounds:
     """The leader has a turn when it is new, and other parents while it leaves structure."""
-    visited = set[float]()
+    settings, visited = state.settings, set[float]()
+    products = functools.cache(lambda: _Products.of(state.problem.data.x, settings.most_products))
     while can_use_dictionary(state):
         children = list[Candidate]()
-        if state.budget.spent >= state.settings.extend_after and not state.is_solved:
+        if state.budget.spent >= settings.extend_after and not state.is_solved:
             parents = state.leader, *state.parents(3 * (not state.leader.leaves_noise))
-            for parent in [each for each in parents if each.nats not in visited][:1]:
+            if parent := next((each for each in parents if each.nats not in visited), None):
                 visited.add(parent.nats)
-                trials = sorted(_trials(parent, state), key=lambda trial: -trial[0])
-                for _, at, term in trials[: state.settings.extensions]:
-                    children += at.children(term)
+                trials = sorted(_trials(parent, products(), state), key=lambda trial: -trial[0])
+                children = [*at.children(term) for _, at, term in trials[: settings.extensions]]
         yield children
 
 
-def _trials(parent: Entry, state: State) -> Iterator[tuple[float, Insertion, Term]]:
+class _Products(NamedTuple):
+    """Power products with whole exponents, and their values as shares of the largest."""
+
+    exponents: np.ndarray
+    values: np.ndarray
+    sizes: np.ndarray
+
+    @classmethod
+    def of(cls, x: np.ndarray, most: int) -> _Products:
+        """Of as high a degree as keeps their number within `most`."""
+        steps, exponents = np.vstack([np.eye(len(x)), -np.eye(len(x))]), np.zeros((1, len(x)))
+        for _ in range(_HIGHEST_DEGREE):
+            more = np.unique(np.vstack([exponents, *(exponents + step for step in steps)]), axis=0)
+            exponents = more if len(more) <= most else exponents
+        values = np.array([values_of((Term(1.0, tuple(e)),), x) for e in exponents.tolist()])
+        sizes = np.abs(values).max(axis=1)
+        return cls(exponents, (values / sizes[:, None]).astype(np.float32), sizes)
+
+
+def _trials(
+    parent: Entry, products: _Products, state: State
+) -> Iterator[tuple[float, Insertion, Term]]:
     """The best term for each place, and the nats that it would gain."""
     x, formula, settings = parent.likelihood.data.x, parent.parts[0], state.settings
-    exponents = _exponents(len(x), settings.most_products)
-    products = np.prod(x[None] ** exponents[:, :, None], axis=1)
-    factors = [*dict.fromkeys(_factors(formula, state))]
-    values = np.array([values_of((factor,), x) for factor in factors])
+    exponents, values, sizes = products
+    factors, places = [*dict.fromkeys(_factors(formula, state))], [*_places(formula)]
+    left = np.delete(values, parent.likelihood.outliers, axis=1)
+    right = np.array([values_of((factor,), x) for factor in factors])
     costs = np.add.outer(np.abs(exponents).sum(axis=1), [2 * len(f.factors) for f in factors])
-    places = [*_places(formula)]
     for site, times in state.rng.sample(places, min(len(places), settings.extended_places)):
         with contextlib.suppress(ArithmeticError):
             at = Insertion(parent, 0, site, times)
-            gains, steps = at.pair_gains(products, values)
-            left = np.maximum(1 - gains / (at.residuals @ at.residuals), 1e-9)
-            nats = -settings.extend_rows / 2 * np.log(left) - settings.cost_nats * costs
-            i, j = np.unravel_index(np.nan_to_num(nats, nan=-np.inf).argmax(), nats.shape)
-            yield (
-                nats[i, j],
-                at,
-                Term(float(steps[i, j]), tuple(exponents[i].tolist()), factors[j].factors),
-            )
+            gains, steps = at.pair_gains(left, right)
+            nats = -settings.extend_rows / 2 * np.log(np.maximum(1 - gains, 1e-6))
+            nats -= settings.cost_nats * costs
+            i, j = np.unravel_index(nats.argmax(), nats.shape)
+            term = Term(float(steps[i, j] / sizes[i]), tuple(exponents[i].tolist()))
+            yield nats[i, j], at, term._replace(factors=factors[j].factors)
 
 
 def _places(formula: Sum) -> Iterator[tuple[Site, Term | None]]:
-    """Each sum, with what a new term there may share with another: all, its factors, or one."""
+    """Each sum, alone or with a term to multiply, and each term's rest without some factors."""
     for site in sites(formula):
-        shared: list[Term | None] = [None]
-        for term in site.terms:
-            bare = Term(1.0, (0.0,) * len(term.exponents))
-            groups = filter(None, (term.factors, *zip(term.factors)))
-            shared += [bare._replace(factors=group) for group in groups]
-            shared += [term._replace(coefficient=1.0)] * any(term.exponents)
-        yield from ((site, times) for times in dict.fromkeys(shared))
+        yield site, None
+        for i, term in enumerate(site.terms):
+            if any(term.exponents):
+                yield site, term._replace(coefficient=1.0)
+            for shared in dict.fromkeys(filter(None, (term.factors, *zip(term.factors)))):
+                yield _bracket(site, i, shared), None
+
+
+def _bracket(site: Site, i: int, shared: tuple[Factor, ...]) -> Site:
+    """Around term i without these factors, so that a new term shares them and their constants."""
+    term = site.terms[i]
+
+    def rebuild(terms: Sum) -> Sum:
+        whole = Term(1.0, (0.0,) * len(term.exponents), (Factor("", terms), *shared))
+        return site.rebuild(splice(site.terms, i, whole))
+
+    rest = tuple(factor for factor in term.factors if factor not in shared)
+    return Site((term._replace(factors=rest),), rebuild, "")
 
 
 def _factors(formula: Sum, state: State) -> Iterator[Term]:
@@ -79,13 +110,3 @@ def _factors(formula: Sum, state: State) -> Iterator[Term]:
     for function, argument in itertools.product(("sin", "cos", "exp", "ln"), arguments):
         if state.problem.limits.allow((term := call(1.0, function, *argument),)):
             yield term
-
-
-@functools.cache
-def _exponents(count: int, most: int) -> np.ndarray:
-    """Whole ones, of as high a degree as keeps their number within `most`."""
-    steps, found = np.vstack([np.eye(count), -np.eye(count)]), np.zeros((1, count))
-    for _ in range(4):
-        more = np.unique(np.vstack([found, *(found + step for step in steps)]) + 0.0, axis=0)
-        found = more if len(more) <= most else found
-    return found

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from symdiff_jax.formulas.sites import Site, sites, with_factors
-from symdiff_jax.formulas.terms import Sum, Term, call, scale, values_of
+from symdiff_jax.formulas.terms import WAVES, Sum, Term, call, scale, values_of
 from symdiff_jax.search.entries import Candidate
 from symdiff_jax.search.pursuit import Insertion
 from symdiff_jax.search.state import Rounds, State
@@ -33,8 +33,11 @@ def overtones(state: State) -> Rounds:
 
 
 def _waves(formula: Sum) -> Iterator[tuple[Site, Term, Sum]]:
-    """For each sine or cosine: its sum, the rest of its term, and its phase with no offset."""
-    for site in sites(formula):
+    """For each sine or cosine: its sum, the rest of its term, and its phase with no offset.
+
+    Within another wave, overtones could approximate any periodic function, and would hide the law.
+    """
+    for site in (site for site in sites(formula) if site.within not in WAVES):
         for i, term in enumerate(site.terms):
             for j, (function, argument, power) in enumerate(term.factors):
                 phase = tuple(inner for inner in argument if not inner.is_constant)

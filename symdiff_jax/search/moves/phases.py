@@ -6,6 +6,7 @@ residuals' signs q. Each is a sum a ± b from two lists, and one matrix product 
 """
 
 import contextlib
+import functools
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -29,25 +30,31 @@ def phases(state: State) -> Rounds:
     is_wanted = 1 < problem.num_variables <= settings.phase_variables
     if not is_wanted or "sin" in problem.limits.banned or not can_use_dictionary(state):
         return
-    due, scan = state.budget.spent + settings.phases_after, None
+    due, size = state.budget.spent + settings.phases_after, settings.dictionary_sizes[0]
+    scan = functools.cache(lambda: _Scan(dictionary_of(problem, size, 0)))
+    x = np.ascontiguousarray(problem.data.x[:, : settings.dictionary_rows])
+
+    def strongest(residuals: np.ndarray) -> list[tuple[Sum, Term]]:
+        return [
+            (phase, carrier)
+            for carrier in _carriers(x, residuals)
+            for phase in scan().strongest(np.sign(residuals * values_of((carrier,), x)))
+        ]
+
     while True:
         best, children = state.leader, list[Candidate]()
         is_due = state.budget.spent >= due or (not scanned and best.leaves_noise)
         if is_due and not (best.is_exact or state.budget.is_nearly_over):
-            scan = scan or _Scan(dictionary_of(problem, settings.dictionary_sizes[0], 0))
-            x = scan.dictionary.x
             residuals = np.nan_to_num(problem.data.y[: x.shape[1]] - best.predictor.values(x))
             signs = np.sign(residuals)
             if all(abs(np.mean(signs * other)) < settings.same_signs for other in scanned):
                 scanned.append(signs)
                 due = 2 * state.budget.spent
-                found = [
-                    (phase, carrier)
-                    for carrier in _carriers(x, residuals)
-                    for phase in scan.strongest(signs * np.sign(values_of((carrier,), x)))
-                ]
-                found += [(phase, constant(1.0, len(x))) for phase in _fast_phases(best)]
-                for parent in dict.fromkeys([best, *state.archive.front()[-6:]]):
+                wait = state.budget.crew.aside(functools.partial(strongest, residuals))
+                fast = [(phase, constant(1.0, len(x))) for phase in _fast_phases(best)]
+                yield from state.pause(state.budget.spent + settings.phases_wait)
+                found = wait() + fast
+                for parent in dict.fromkeys([best, state.leader, *state.archive.front()[-6:]]):
                     for phase, carrier in found:
                         with contextlib.suppress(ArithmeticError):
                             children += _children(parent, phase, carrier)
