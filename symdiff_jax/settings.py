@@ -282,7 +282,7 @@ class Settings:
     parent_sharpness: float = 70.0
     parent_spread: float = 50.0
     """It starts from the best tree at this sharpness, once up to so many nats are added to each."""
-    least_knee: float = 3.0
+    least_knee: float = 1.0
     """Times the leader's median residual, so that the loss does not magnify noise."""
     small_trees: int = 4000
     library: tuple[int, int, int] = (96, 200, 120)

@@ -87,7 +87,7 @@ class Annealer:
 
         data, size = best.likelihood.data, settings.anneal_rows[best.leaves_noise]
         if best.leaves_noise:
-            data = _summary(best, size, rng)
+            data = summary(best, size, rng)
         else:  # Exact data suit any noise model, and each brings out other rows.
             data = data.take(rng.permutation(len(data.y))[:size])
             data = data._replace(noise=state.rng.choice(state.problem.noises))
@@ -166,7 +166,7 @@ class Annealer:
                     yield pinned_score(problem, formula, likelihood, (self.move,))
 
 
-def _summary(best: Entry, size: int, rng: np.random.Generator) -> Data:
+def summary(best: Entry, size: int, rng: np.random.Generator) -> Data:
     """So many rows, drawn by their leverage, that tell as much as all do.
 
     A row with a chance of p stands for 1/p rows, and so gets more weight and less noise.

@@ -13,7 +13,7 @@ from symdiff_jax.search.inversion.spelling import formula_of, tree_of
 
 SYMBOLS = sympy.symbols("a b c d")
 ONE = constant(1.0, 3)
-PLAN = Plan(12, 24, 16, 64, (16.0, 120.0), (96, 200, 120), 70.0, 50.0)
+PLAN = Plan(12, 24, 16, 64, (16.0, 120.0), (96, 200, 120), 70.0, 50.0, 0.0)
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from symdiff_jax.problems.design import PLAIN
 from symdiff_jax.problems.measurements import Measurements
 from symdiff_jax.problems.options import Options
 from symdiff_jax.search.budget import Budget
+from symdiff_jax.search.crew import Crew
 from symdiff_jax.search.finding import find_law
 from symdiff_jax.search.moves.reduce import is_credible
 from symdiff_jax.search.reduction import Reduction
@@ -88,7 +89,7 @@ def test_a_poor_leaders_group_is_believed_only_if_the_rows_collapse_on_it(rng):
     x = rng.uniform(0.5, 3, (3, 500))
     y = x[0] * (2 + np.sin(4 * x[1] * x[2]))
     problem = Measurements.of(x.T, y, list("abc"), "y", Options(), None, False, PLAIN).problem
-    state = State(problem, Settings(), {}, Budget(np.inf, np.inf, None), None, 0)
+    state = State(problem, Settings(), {}, Budget(np.inf, np.inf, Crew()), None, 0)
     state.submit(seeds(state))
     state.settle()
     credible = [

@@ -105,7 +105,7 @@ def _factors(formula: Sum, state: State) -> Iterator[Term]:
     own: list[Factor] = [*term.factors for term in walk(formula)]
     yield (one := monomial(1.0, count))
     yield from (one._replace(factors=(factor,)) for factor in own)
-    arguments = [(monomial(size, count, (k, 1.0)),) for k, size in enumerate(sizes)]
+    arguments: list[Sum] = [(monomial(size, count, (k, 1.0)),) for k, size in enumerate(sizes)]
     arguments += [factor.argument for factor in own if factor.function]
     for function, argument in itertools.product(("sin", "cos", "exp", "ln"), arguments):
         if state.problem.limits.allow((term := call(1.0, function, *argument),)):

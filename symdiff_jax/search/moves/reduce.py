@@ -86,7 +86,8 @@ def _divisors(state: State) -> list[tuple[Factor, ...]]:
     """
     formula, settings = state.leader.spelled[0], state.settings
     factors = [*term.factors for term in formula]
-    divisors = [(f,) for f in factors if len([*walk(f.argument)]) <= settings.small_factor]
+    small = (f for f in factors if len([*walk(f.argument)]) <= settings.small_factor)
+    divisors: list[tuple[Factor, ...]] = [*zip(small)]
     for argument in (factor.argument for factor in factors if len(formula) == 1):
         if sum(is_free(term.coefficient) for term in walk(argument)) > 1:
             own = used_variables(argument)
