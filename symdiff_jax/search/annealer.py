@@ -74,10 +74,8 @@ class Annealer:
     def order(self) -> Callable[[], Iterable[Entry]]:
         """Starts the chains. What it returns waits for them."""
         state, settings, rng = self.state, self.state.settings, self.state.guesses.rng
-        best, formulas = (
-            state.rng.choice(state.champions),
-            [] if self.reduction else [*self._parents()],
-        )
+        best = state.rng.choice(state.champions)
+        formulas = [] if self.reduction else [*self._parents()]
         kinds, self.turns = settings.surroundings[best.leaves_noise], self.turns + 1
         around = self.usual.get(kind := kinds[(self.turns - 1) % len(kinds)], self.usual["alone"])
         if kind == "part" and formulas:
@@ -167,7 +165,7 @@ class Annealer:
 
 
 def summary(best: Entry, size: int, rng: np.random.Generator) -> Data:
-    """So many rows, drawn by their leverage, that tell as much as all do.
+    """So many rows, drawn by priority sampling on their leverage, that tell as much as all do.
 
     A row with a chance of p stands for 1/p rows, and so gets more weight and less noise.
     """
@@ -177,10 +175,8 @@ def summary(best: Entry, size: int, rng: np.random.Generator) -> Data:
     leverages = leverages_of(best.linearisation[2])
     leverages += best.problem.settings.least_leverage * leverages.mean() + 1e-9
     priorities = leverages / (1 - rng.random(len(leverages)))
-    *rows, next_best = np.argsort(-priorities)[: size + 1]
-    roots, data = (
-        np.sqrt((leverages[rows] / priorities[next_best]).clip(max=1)),
-        data.take(np.array(rows)),
-    )
+    order = np.argsort(-priorities)
+    chances = np.minimum(leverages[order[:size]] / priorities[order[size]], 1)
+    data, roots = data.take(order[:size]), np.sqrt(chances)
     fitted = best.predictor.values(data.x)
     return data._replace(y=fitted + roots * (data.y - fitted), weights=data.weights / roots)

@@ -59,9 +59,8 @@ def _population(state: State, place: int, seen: set[bytes]) -> Rounds:
             fronts = Fronts.blank()
         seed, starts = state.rng.getrandbits(62), np.array([*_starts(state, is_seeded)])
         wait = budget.crew.aside(functools.partial(run, fronts, starts, _plan(state), seed))
-        due = budget.spent + settings.invert_wait * (
-            1 + (not turn) * place / len(settings.lifespans)
-        )
+        delay = 0 if turn else place / len(settings.lifespans)
+        due = budget.spent + settings.invert_wait * (1 + delay)
         yield children  # Those of the last order, while this one runs.
         yield from state.pause(due)
         wait()
