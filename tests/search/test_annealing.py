@@ -41,6 +41,7 @@ def test_each_tree_leaves_what_least_squares_on_its_postfix_does(around, x, rng)
 
     def loss(*columns):
         design = np.array([np.ones(32), *map(warp, (*x, *columns))]) * weights
+        design /= np.linalg.norm(design, axis=1, keepdims=True)
         return np.linalg.lstsq(design.T, warp(y) * weights)[1][0]
 
     trees = annealed(x, y, around)

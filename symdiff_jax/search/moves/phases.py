@@ -52,7 +52,8 @@ def phases(state: State) -> Rounds:
                 due = 2 * state.budget.spent
                 wait = state.budget.crew.aside(functools.partial(strongest, residuals))
                 fast = [(phase, constant(1.0, len(x))) for phase in _fast_phases(best)]
-                yield from state.pause(state.budget.spent + settings.phases_wait)
+                if not best.leaves_noise:  # Else the search might end before the scan does.
+                    yield from state.pause(state.budget.spent + settings.phases_wait)
                 found = wait() + fast
                 for parent in dict.fromkeys([best, state.leader, *state.archive.front()[-6:]]):
                     for phase, carrier in found:
