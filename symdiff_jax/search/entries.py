@@ -91,6 +91,11 @@ class Entry:
         return self.loss / self.likelihood.total
 
     @property
+    def even_likelihood(self) -> Likelihood:
+        """Under the most even noise model, without the same gross errors."""
+        return self.problem.likelihood(self.problem.noises[0], self.likelihood.outliers)
+
+    @property
     def is_scattered(self) -> bool:
         return self.unexplained > self.problem.settings.scattered
 

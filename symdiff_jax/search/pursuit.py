@@ -79,7 +79,7 @@ def baselines(state: State) -> Iterator[list[Insertion]]:
     visited = set[tuple[float, int]]()
     while True:
         hole, best = state.hole(), state.leader
-        even = state.problem.likelihood(state.problem.noises[0], best.likelihood.outliers)
+        even = best.even_likelihood
         waiting = [
             e for e in state.archive.front() if (e.nats, hole) not in visited and e.predictor.places
         ]

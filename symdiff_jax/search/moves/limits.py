@@ -20,8 +20,8 @@ from symdiff_jax.formulas.terms import (
     constant,
     monomial,
     scale,
+    used_variables,
     values_of,
-    walk,
 )
 from symdiff_jax.search.state import Rounds, State
 from symdiff_jax.settings import Settings
@@ -84,7 +84,7 @@ def summed_series(formula: Sum) -> Iterator[Sum]:
 def as_extremes(formula: Sum) -> Iterator[Sum]:
     """An absolute value in two variables may spell out their minimum or maximum."""
     for terms, _, within in sites(formula):
-        used = np.flatnonzero(np.any([term.exponents for term in walk(terms)], axis=0)).tolist()
+        used = sorted(used_variables(terms))
         if within == "abs" and len(used) == 2:
             exponents = formula[0].exponents
             rest = tuple(0.0 if k in used else e for k, e in enumerate(exponents))

@@ -21,9 +21,8 @@ _STEPS_A_CYCLE, _MOST_STEPS = 6, 600
 
 
 def overtones(state: State) -> Rounds:
-    problem = state.problem
     while True:
-        even = problem.likelihood(problem.noises[0], state.leader.likelihood.outliers)
+        even = state.leader.even_likelihood
         best, children = copy.replace(state.leader, likelihood=even), list[Candidate]()
         for hole, part in enumerate(() if best.is_exact else best.parts):
             for site, envelope, phase in _waves(part):

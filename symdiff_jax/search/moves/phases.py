@@ -94,7 +94,7 @@ def _children(parent: Entry, phase: Sum, carrier: Term) -> Iterator[Candidate]:
     offset = constant(math.atan2(cosine, sine), len(at.x))
     wave = call(math.hypot(sine, cosine), "sin", offset, *phase)
     # Relative noise bars a fit from crossing zero, and may only reflect the missing wave.
-    even = parent.problem.likelihood(parent.problem.noises[0], parent.likelihood.outliers)
+    even = parent.even_likelihood
     for child in at.children(wave):
         yield from (child, child._replace(holds_exponents=False), child._replace(likelihood=even))
 
