@@ -30,14 +30,17 @@ _QUANTILES = np.array([0.0, 0.03, 0.12, 0.3, 0.5, 0.7, 0.88, 0.97, 1.0])
 _WIDTHS = 7 * np.array(FIT_FEATURES) + 2 * np.array(RIDGE_FEATURES) + (11 + _HARMONICS, 2, 26)
 
 
-def variable_features(problems: Problems, most_rows: int = _MOST_ROWS) -> dict[str, np.ndarray]:
-    """Arrays padded to MODEL_VARIABLES. The problems must be in natural units."""
+def variable_features(problems: Problems) -> dict[str, np.ndarray]:
+    """Arrays padded to MODEL_VARIABLES. The problems must be in natural units.
+
+    A target that is shorter than its inputs stands for their first rows.
+    """
     count, most = len(problems), MODEL_VARIABLES
     shapes = (count, most, _WIDTHS[0]), (count, most, most, _WIDTHS[1]), (count, _WIDTHS[2])
     arrays = [np.zeros(shape, np.float32) for shape in shapes]
     for x, y, *outs in zip(problems.x, problems.y, *arrays, strict=True):
-        if len(y):
-            _describe(np.ascontiguousarray(x[:, :most_rows]), y[:most_rows], *outs)
+        if rows := min(len(y), _MOST_ROWS):
+            _describe(np.ascontiguousarray(x[:, :rows]), y[:rows], *outs)
     present = np.arange(most) < np.array([[len(x)] for x in problems.x])
     return dict(zip(("variables", "pairs", "whole"), arrays, strict=True), present=present)
 
