@@ -25,6 +25,7 @@ class Settings:
         peel=3.0,
         anneal=4.0,
         invert=6.0,
+        dissect=6.0,
         waves=0.4,
         phases=2.0,
         peaks=0.4,
@@ -51,10 +52,10 @@ class Settings:
     network_after: int = 1000
     """With the default budget and model, the candidates before the network joins in. They take less
     time than it does to start, and are often enough."""
-    network_spacing: float = 2.0
-    """Its answers soon repeat, so each wait for its turn is so many times the last. The prior
-    writes the other rounds of samples."""
-    network_temperature: float = 0.9
+    network_spacing: float = 1.3
+    """Its revisions soon repeat, so each waits until the candidates have grown by this factor."""
+    infilled_share: float = 0.25
+    """Of its revisions, those that keep all but one part of the draft."""
     template_starts: int = 256
     rarest_exponent: float = 12.0
     """Nats beyond a free one. A rarer exact exponent is not tried."""
@@ -291,6 +292,17 @@ class Settings:
     """So many more start from entries of the archive."""
     handed_in: tuple[float, ...] = (10.0, 60.0)
     """A turn hands in the best tree at each sharpness."""
+
+    # Evolving one part of a formula.
+    dissect_wait: int = 50
+    dissect_stints: int = 3
+    dissected: int = 4
+    """So many of the front's best formulas offer their parts."""
+    outside_lengths: tuple[float, float] = (4.0, 18.0)
+    shortest_part: float = 8.0
+    """In symbols: what stays, and what is replaced."""
+    size_credit: float = 1.5
+    """A term that is e times as large as another stays before it, if at most this much longer."""
 
     # Sub-searches.
     sub_search_patience: int = 400

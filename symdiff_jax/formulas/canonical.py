@@ -36,7 +36,7 @@ def sparsest(formula: Sum, positive: Sequence[bool]) -> Sum:
     plain = _regauge(formula, positive, sparse=True)
     if len(plain) == 1 or not any(map(all, zip(*(t.exponents for t in plain), strict=True))):
         return plain
-    return min(plain, _regauge((as_term(plain),), positive, sparse=True), key=_length)
+    return min(plain, _regauge((as_term(plain),), positive, sparse=True), key=length_of)
 
 
 def _regauge(formula: Sum, positive: Sequence[bool], sparse: bool) -> Sum:
@@ -154,7 +154,7 @@ def _cheapest(outside: Sequence[float], bracket: Sum, power: float) -> list[floa
     return shifts
 
 
-def _length(formula: Sum) -> float:
+def length_of(formula: Sum) -> float:
     """Roughly its number of symbols."""
     return sum(
         sum(map(_written, exponents)) + sum(1 + _written(f.power) for f in factors)

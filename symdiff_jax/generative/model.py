@@ -12,6 +12,7 @@ from jax import Array
 from symdiff_jax.config import Config
 from symdiff_jax.formulas.postfix import Vocabulary
 from symdiff_jax.generative.autoregressive import Autoregression
+from symdiff_jax.generative.beam import beam_search
 from symdiff_jax.generative.grammar import Grammar
 from symdiff_jax.generative.masked import MaskedDiffusion
 from symdiff_jax.generative.process import Process, Sampling, Trace, cross_entropy
@@ -65,6 +66,11 @@ class Model:
     def predicts_constants(self) -> bool:
         config = self.config
         return (config.encoder, config.model, config.noise) == ("variables", "diffusion", "masked")
+
+    @property
+    def writes_in_turn(self) -> bool:
+        """Whether it has learned each token given those to its left."""
+        return self.config.model == "autoregressive" or self.config.noise == "suffix"
 
     def features(self, problems: Problems) -> Any:
         """What the encoder reads, computed on the host."""
@@ -148,7 +154,7 @@ class Model:
         keys = jax.random.split(jax.random.key(seed), (len(tokens), len(warmths)))
         return jax.vmap(write, out_axes=1)(tokens, places, wanted, keys)
 
-    @functools.partial(jax.jit, static_argnames=("steps", "grammar", "trajectory", "in_turn"))
+    @functools.partial(jax.jit, static_argnames=("steps", "grammar", "trajectory"))
     def sample(
         self,
         context: Context,
@@ -159,7 +165,6 @@ class Model:
         steps: int,
         grammar: bool = True,
         trajectory: bool = False,
-        in_turn: bool = False,
     ) -> Any:
         """Token ids as (samples, length), or their whole `Trace`.
 
@@ -171,22 +176,26 @@ class Model:
             steps: Network calls, for diffusion.
             grammar: Whether to write valid postfix only.
             trajectory: Whether to return every step.
-            in_turn: For suffix noise, whether to reveal one token a step. Earlier positions then
-                never change, so a cache makes the whole sample cost about one network call.
         """
-        process = Autoregression(self.config, len(self.vocabulary)) if in_turn else self.process
 
         def sample_one(context: Context, seed: Array, temperature: Array, allowed: Array) -> Trace:
             rules = Grammar(self.vocabulary) if grammar else None
             decoder = functools.partial(self._apply, "decode", context=context)
             sampling = Sampling(allowed, temperature, steps, rules)
-            return process.sample(decoder, jax.random.key(seed), sampling)
+            return self.process.sample(decoder, jax.random.key(seed), sampling)
 
         if is_shared := len(context.blocks) == 1:
             context = jax.tree.map(lambda array: array[0], context)
         axes = None if is_shared else 0, 0, 0, 0
         paths = jax.vmap(sample_one, axes)(context, seeds, temperatures, allowed)
         return paths if trajectory else paths.tokens[:, -1]
+
+    @functools.partial(jax.jit, static_argnames="width")
+    def likeliest(self, context: Context, allowed: Array, width: int) -> tuple[Array, Array]:
+        """For one problem, if it `writes_in_turn`: see `beam_search`."""
+        context = jax.tree.map(lambda array: array[0], context)
+        decoder = functools.partial(self._apply, "decode", context=context)
+        return beam_search(decoder, self.config, Grammar(self.vocabulary), allowed, width)
 
     def _apply(self, method: str, *args: Any, **kwargs: Any) -> Any:
         """Inference is in float32, which is fast on every CPU."""

@@ -1,5 +1,6 @@
 """Skeletons from a model, for any number of problems, in batches of bounded size."""
 
+import collections
 import dataclasses
 
 import jax
@@ -22,14 +23,12 @@ class Sampler:
         steps: Network calls for a diffusion sample. By default, those of the model's config.
         temperature: By default 0, which takes the likeliest tokens.
         grammar: Whether every sample must be valid postfix.
-        in_turn: See `Model.sample`.
     """
 
     model: Model
     steps: int | None = None
     temperature: float | None = None
     grammar: bool = True
-    in_turn: bool = False
 
     def encode(self, problems: Problems) -> Context:
         return jax.device_get(self.model.encode(self.model.features(problems)))
@@ -71,11 +70,26 @@ class Sampler:
                     allowed[at],
                     steps=self.steps or self.model.config.sampling_steps,
                     grammar=self.grammar,
-                    in_turn=self.in_turn,
                 )
             )
         rows = np.concatenate(batches)[: seeds.size].reshape(problems, candidates, -1).tolist()
         return [[self.model.vocabulary.decode(ids) for ids in row] for row in rows]
+
+
+def likeliest(
+    model: Model, context: Context, allowed: np.ndarray, count: int, seed: int = 0
+) -> dict[Skeleton, float]:
+    """Up to `count` skeletons for one problem, with their probabilities, the likeliest first.
+
+    A model that cannot write from the left is sampled, and its probabilities are frequencies.
+    """
+    if not model.writes_in_turn:
+        seeds = seed + np.arange(count)[None]
+        (drawn,) = Sampler(model, temperature=1.0).sample(context, seeds, allowed)
+        return {skeleton: n / count for skeleton, n in collections.Counter(drawn).most_common()}
+    rows, scores = jax.device_get(model.likeliest(context._replace(problem=None), allowed, count))
+    pairs = zip(rows.tolist(), np.exp(scores).tolist(), strict=True)
+    return {model.vocabulary.decode(ids): chance for ids, chance in pairs if chance}
 
 
 def select(context: Context, rows: np.ndarray | list[int]) -> Context:

@@ -13,14 +13,16 @@ import numpy as np
 
 from symdiff_jax.formulas.infilling import allowed_tokens
 from symdiff_jax.formulas.postfix import Skeleton
-from symdiff_jax.generative.sampling import Sampler
+from symdiff_jax.generative.sampling import Sampler, likeliest
 from symdiff_jax.generative.storage import load_model
+from symdiff_jax.networks.network import Context
 from symdiff_jax.support.compiled import CACHE_DIR
 from symdiff_jax.support.errors import InputError
 from symdiff_jax.synthetic.bivariate import X_RANGE
 from symdiff_jax.synthetic.constant_classes import (
     NUM_STARTS,
     draw_constants,
+    in_order,
     padded_places,
     written_places,
     written_values,
@@ -37,45 +39,44 @@ class _Service:
 
     def _prepare(self, batch: int) -> Any:
         """Compiles for batches of this size. Returns what a `RemoteModel` keeps."""
-        model, rng = self.model, np.random.default_rng(0)
-        context = self.encode(rng.random((1, 8)), rng.random(8), Draft(("C",), np.ones(1)))
-        allowed = np.stack([allowed_tokens(model.vocabulary)] * batch)
-        skeletons = self.sample(context, np.zeros((1, batch), int), allowed, 1.0)
-        knows_constants = model.predicts_constants or model.config.reads_drafts
-        if knows_constants:
-            self.starts(context, skeletons, 1, NUM_STARTS, 0)
-        return model.vocabulary, knows_constants, model.config.reads_drafts
+        vocabulary, (x, y) = self.model.vocabulary, np.random.default_rng(0).random((2, 1, 8))
+        self.write(x, y[0], Draft(("C",), np.ones(1)), allowed_tokens(vocabulary), batch, 0)
+        return vocabulary, self.model.config.reads_drafts
 
-    def encode(self, x: np.ndarray, y: np.ndarray, draft: Draft | None) -> bytes:
-        """The context as bytes, which the caller can keep with no JAX."""
-        if self.model.config.distribution == "bivariate":  # It knows two columns, on [-3, 3].
+    def write(
+        self,
+        x: np.ndarray,
+        y: np.ndarray,
+        draft: Draft | None,
+        allowed: np.ndarray,
+        count: int,
+        seed: int,
+    ) -> list[tuple[Skeleton, np.ndarray | None]]:
+        """Up to `count` skeletons, the likeliest first, with starts if the model knows any."""
+        model, variables = self.model, len(x)
+        if model.config.distribution == "bivariate":  # It knows two columns, on [-3, 3].
             x = x[:2] * (X_RANGE / np.abs(x[:2]).max(axis=1, keepdims=True).clip(1e-300))
-        problems = dataclasses.replace(Problems.single(x, y), drafts=[draft])
-        return pickle.dumps(Sampler(self.model).encode(problems))
+        context = Sampler(model).encode(dataclasses.replace(Problems.single(x, y), drafts=[draft]))
+        skeletons = [*likeliest(model, context, allowed, count, seed)]
+        if not (skeletons and (model.predicts_constants or model.config.reads_drafts)):
+            return [(skeleton, None) for skeleton in skeletons]
+        draws = self._constants(context, (skeletons * count)[:count], variables, seed)
+        return [(each, in_order(each, draws[:, k])) for k, each in enumerate(skeletons)]
 
-    def sample(
-        self, context: bytes, seeds: np.ndarray, allowed: np.ndarray, warmth: float
-    ) -> list[Skeleton]:
-        return Sampler(
-            self.model, temperature=warmth, in_turn=self.model.config.reads_drafts
-        ).sample(pickle.loads(context), seeds, allowed)[0]
-
-    def starts(
-        self, context: bytes, skeletons: list[Skeleton], variables: int, count: int, seed: int
+    def _constants(
+        self, context: Context, skeletons: list[Skeleton], variables: int, seed: int
     ) -> np.ndarray:
-        """(count, skeletons, leaves, 1 + variables): constants, the likeliest first."""
+        """(starts, skeletons, leaves, 1 + variables), the likeliest first."""
         model, rng = self.model, np.random.default_rng(seed)
         tokens = np.array([model.vocabulary.encode(s) for s in skeletons], np.int32)
         if model.predicts_constants:
-            logits = model.constants(pickle.loads(context), tokens, padded_places(skeletons))
+            logits = model.constants(context, tokens, padded_places(skeletons))
             coefficients, exponents = jax.device_get(logits)
-            return draw_constants(rng, coefficients, exponents[:, :, :variables], count)
+            return draw_constants(rng, coefficients, exponents[:, :, :variables], NUM_STARTS)
         places, wanted = written_places(skeletons, variables)
         # A draw is dear, so each gives two starts, whose coefficients differ within their classes.
-        warmths = np.linspace(0, 1, count // 2, dtype=np.float32) ** 0.5
-        classes = model.write_constants(
-            pickle.loads(context), tokens, places, wanted, seed, warmths
-        )
+        warmths = np.linspace(0, 1, NUM_STARTS // 2, dtype=np.float32) ** 0.5
+        classes = model.write_constants(context, tokens, places, wanted, seed, warmths)
         return written_values(rng, np.repeat(classes, 2, axis=0), variables)
 
 

@@ -104,7 +104,7 @@ class ConstantWriter(nn.Module):
             flat = dense(int(np.prod(shape)), config.precision)(array)
             return flat.reshape(*array.shape[:-1], *shape)
 
-        reader = Transformer(config, len(self.vocabulary), self.vocabulary.length, False)
+        reader = Transformer(config, len(self.vocabulary), self.vocabulary.length)
         memory = Memory(project(slots, 2 * config.width), bias)
         reads = (tokens > 0)[..., None, :]
         context = project(vector, config.layers, config.width)

@@ -10,8 +10,8 @@ from jax import Array
 from symdiff_jax.config import Config
 from symdiff_jax.networks.layers import FeedForward, dense
 
-# Keys and values of the positions so far, in one block: (2, length, heads, head width).
-Cache = Array
+# Keys and values of the tokens so far, in one block: each is (heads, length, head width).
+type Cache = tuple[Array, Array]
 UNSEEN = -1e30  # The attention bias that hides a position.
 _TIME_FREQUENCIES = 16
 
@@ -53,32 +53,37 @@ class Block(nn.Module):
         config, width = self.config, h.shape[-1]
         dropout = nn.Dropout(config.dropout, deterministic=not train)
         projected = dense(3 * width, config.precision)(nn.LayerNorm()(h))
-        queries, keys, values = (
-            part.reshape(*h.shape[:-1], config.heads, -1) for part in jnp.split(projected, 3, -1)
-        )
+        queries, keys, values = _by_head(projected, 3, config.heads)
         if cache is not None:
-            cache = jax.lax.dynamic_update_slice_in_dim(cache, jnp.stack([keys, values]), start, 1)
-            keys, values = cache
+            keys = jax.lax.dynamic_update_slice_in_dim(cache[0], keys, start, 1)
+            values = jax.lax.dynamic_update_slice_in_dim(cache[1], values, start, 1)
+            cache = keys, values
         queries *= queries.shape[-1] ** -0.5
         scores = _compare(queries, keys) + (0 if bias is None else bias)
         if memory is None:
             mixed = _mix(nn.softmax(scores), values)
         else:
-            slots = memory.states.reshape(*memory.states.shape[:-1], 2, config.heads, -1)
-            recalled = _compare(queries, slots[..., 0, :, :]) + memory.bias[..., None, None, :]
+            cues, contents = _by_head(memory.states, 2, config.heads)
+            recalled = _compare(queries, cues) + memory.bias[..., None, None, :]
             shares = nn.softmax(jnp.concatenate([scores, recalled], axis=-1))
             own, others = jnp.split(shares, [scores.shape[-1]], axis=-1)
-            mixed = _mix(own, values) + _mix(others, slots[..., 1, :, :])
+            mixed = _mix(own, values) + _mix(others, contents)
         h += dropout(dense(width, config.precision)(mixed.reshape(h.shape)))
         return h + dropout(FeedForward(self.feed_forward, config.precision)(h)), cache
 
 
+def _by_head(states: Array, parts: int, heads: int) -> list[Array]:
+    """Each part of the last axis, as (..., heads, positions, head width)."""
+    split = jnp.split(states, parts, axis=-1)
+    return [part.reshape(*part.shape[:-1], heads, -1).swapaxes(-2, -3) for part in split]
+
+
 def _compare(queries: Array, keys: Array) -> Array:
-    return jnp.einsum("...qhd,...khd->...hqk", queries, keys)
+    return jnp.einsum("...hqd,...hkd->...hqk", queries, keys)
 
 
 def _mix(shares: Array, values: Array) -> Array:
-    return jnp.einsum("...hqk,...khd->...qhd", shares, values)
+    return jnp.einsum("...hqk,...hkd->...qhd", shares, values)
 
 
 class Transformer(nn.Module):
@@ -87,7 +92,6 @@ class Transformer(nn.Module):
     config: Config
     num_tokens: int
     length: int
-    follows_model: bool = True  # If not, it reads both ways in an autoregressive model too.
 
     @nn.compact
     def __call__(
@@ -123,7 +127,7 @@ class Transformer(nn.Module):
             waves = jnp.concatenate([jnp.sin(angles), jnp.cos(angles)], axis=-1)
             h += nn.Dense(config.width, name="time_embedding")(waves)
 
-        if caches or (config.model == "autoregressive" and self.follows_model):
+        if reads is None and (caches or config.model == "autoregressive"):
             reads = jnp.arange(self.length) <= positions[:, None]
         bias = None if reads is None else jnp.where(reads, 0.0, UNSEEN)[..., None, :, :]
         new_caches = []
@@ -137,4 +141,5 @@ class Transformer(nn.Module):
 
 
 def empty_caches(config: Config, length: int) -> tuple[Cache, ...]:
-    return (jnp.zeros((2, length, config.heads, config.width // config.heads)),) * config.layers
+    empty = jnp.zeros((config.heads, length, config.width // config.heads))
+    return ((empty, empty),) * config.layers

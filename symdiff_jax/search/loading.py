@@ -11,9 +11,9 @@ from symdiff_jax.fitting.batch import is_compiled
 from symdiff_jax.pretrained import find_checkpoint
 from symdiff_jax.problems.options import DEFAULTS, Options
 from symdiff_jax.search.budget import Budget
-from symdiff_jax.search.network_proposals import NetworkProposer
+from symdiff_jax.search.network_proposals import BATCH, NetworkProposer
 from symdiff_jax.search.pieces import Guesses
-from symdiff_jax.search.proposals import ROUND, Proposer
+from symdiff_jax.search.proposals import Proposer
 from symdiff_jax.search.remote import RemoteModel
 from symdiff_jax.support.compiled import NUM_CORES
 
@@ -25,9 +25,8 @@ class Loader:
 
     def __init__(self, options: Options, banned: Sequence[str], budget: Budget) -> None:
         self.path = options.checkpoint != "prior" and find_checkpoint(options.checkpoint)
-        self.settings = options.settings
         is_default = options.checkpoint == DEFAULTS.checkpoint and not options.max_candidates
-        self._due = self.settings.network_after * (is_default and not options.time_limit)
+        self._due = options.settings.network_after * (is_default and not options.time_limit)
         self.banned, self.budget, self._patience = banned, budget, _MOMENT
         if self.path and NUM_CORES > 1 and not is_compiled():
             self._model.done()  # Asking starts it.
@@ -44,7 +43,7 @@ class Loader:
             is_ready, self._patience = wait([self._model], self._patience).done, 0
             if not is_ready:
                 return None
-        return NetworkProposer(self._model.result(), rng, guesses, self.banned, self.settings)
+        return NetworkProposer(self._model.result(), rng, guesses, self.banned)
 
     @functools.cached_property
     def _model(self) -> Future[RemoteModel]:
@@ -54,7 +53,7 @@ class Loader:
         def load() -> None:
             assert self.path
             try:
-                future.set_result(RemoteModel(self.path, ROUND))
+                future.set_result(RemoteModel(self.path, BATCH))
             except Exception as error:
                 future.set_exception(error)
 

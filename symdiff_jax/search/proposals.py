@@ -11,7 +11,7 @@ from symdiff_jax.search.pieces import Guesses, Piece
 from symdiff_jax.synthetic.general import Forms
 from symdiff_jax.synthetic.problems import Draft
 
-ROUND = 32  # Candidates in a round. Every call to a network has this shape, so none compiles twice.
+ROUND = 32  # Candidates in a round.
 
 
 class Proposer:
@@ -34,6 +34,8 @@ class Proposer:
                 pieces.append(Piece(skeleton, starts))
         return pieces
 
-    def revise(self, x: np.ndarray, y: np.ndarray, draft: Draft) -> Callable[[], list[Piece]]:
+    def revise(
+        self, x: np.ndarray, y: np.ndarray, draft: Draft, in_part: bool
+    ) -> Callable[[], list[Piece]]:
         """Orders rewrites of a fitted formula, by a model that reads its residuals, for later."""
         return list

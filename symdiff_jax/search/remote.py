@@ -78,7 +78,7 @@ class RemoteModel:
 
     def __init__(self, path: Path, batch: int) -> None:
         self._key = path.resolve(), max(p.stat().st_mtime for p in (path, *path.glob("*")))
-        self.vocabulary, self.knows_constants, self.reads_drafts = self.call("prepare", batch)
+        self.vocabulary, self.reads_drafts = self.call("prepare", batch)
 
     def call(self, method: str, *arguments: Any) -> Any:
         return _helper(os.getpid()).call(self._key, method, arguments)

@@ -45,6 +45,13 @@ def leaf_values(problems: Problems, leaves: int) -> np.ndarray:
     return values
 
 
+def in_order(skeleton: Skeleton, values: np.ndarray) -> np.ndarray:
+    """A skeleton's rows of constants, from (rows, leaves, 1 + variables). Further leaves repeat."""
+    _, leaves, width = values.shape
+    owned = (width if skeleton[place] == "M" else 1 for place in leaf_places(skeleton))
+    return np.hstack([values[:, :0, 0], *(values[:, k % leaves, :n] for k, n in enumerate(owned))])
+
+
 def constant_classes(problems: Problems) -> dict[str, np.ndarray]:
     """For each leaf, its place and its classes. The class is -1 where there is no constant."""
     values = leaf_values(problems, MAX_LEAVES)

@@ -14,11 +14,11 @@ from symdiff_jax.generative.grammar import Grammar
 from symdiff_jax.generative.masked import MaskedDiffusion
 from symdiff_jax.generative.model import Model
 from symdiff_jax.generative.process import Sampling
-from symdiff_jax.generative.sampling import Sampler
+from symdiff_jax.generative.sampling import Sampler, likeliest
 from symdiff_jax.generative.storage import load_model
 from symdiff_jax.generative.uniform import UniformDiffusion
 from symdiff_jax.networks.transformer import Decoded
-from symdiff_jax.synthetic.bivariate import BivariateSource
+from symdiff_jax.synthetic.bivariate import VOCABULARY, BivariateSource
 from symdiff_jax.synthetic.problems import Problems
 
 JOINT = np.array([[0.30, 0.02, 0.03], [0.02, 0.10, 0.28], [0.15, 0.05, 0.05]])
@@ -74,8 +74,6 @@ def test_the_grammar_finds_the_best_valid_sequence(rng):
 
 @pytest.mark.parametrize("kind", KINDS, ids=str)
 def test_even_an_untrained_model_keeps_to_the_grammar_and_to_held_tokens(tiny, kind):
-    from symdiff_jax.synthetic.bivariate import VOCABULARY
-
     problems = BivariateSource.from_pool(0).take(np.arange(2))
     model = Model.create(dataclasses.replace(tiny, **kind), VOCABULARY, problems)
     sampler = Sampler(model, temperature=1.0)
@@ -88,9 +86,21 @@ def test_even_an_untrained_model_keeps_to_the_grammar_and_to_held_tokens(tiny, k
     assert sampler.sample(context, seeds[:, :3], allowed[:, None], 64)[0] == free[:3]
 
 
-def test_suffix_diffusion_with_a_cache_writes_what_it_does_one_token_a_step(rng):
+def test_one_beam_writes_what_suffix_diffusion_does_one_token_a_step(rng):
     model, x = load_model("bivariate-masked"), rng.uniform(-3, 3, (2, 200))
     context = Sampler(model).encode(Problems.single(x, 0.7 * x[0] * np.sin(1.3 * x[1]) + 1))
-    arguments = context, np.zeros((1, 1), int), allowed_tokens(model.vocabulary)
-    cached = Sampler(model, in_turn=True).sample(*arguments)
-    assert cached == Sampler(model, steps=28).sample(*arguments) and "sin" in cached[0][0]
+    allowed = allowed_tokens(model.vocabulary)
+    ((stepped,),) = Sampler(model, steps=28).sample(context, np.zeros((1, 1), int), allowed)
+    assert [*likeliest(model, context, allowed, 1)] == [stepped] and "sin" in stepped
+
+
+def test_a_wide_beam_gives_every_skeleton_the_probability_with_which_it_is_sampled(tiny):
+    problems = BivariateSource.from_pool(0).take(np.arange(1))
+    model = Model.create(dataclasses.replace(tiny, model="autoregressive"), VOCABULARY, problems)
+    words, sampler = ("C", "x1", "sin", "+"), Sampler(model, temperature=1.0)
+    allowed = allowed_tokens(VOCABULARY, "???", sorted(set(VOCABULARY.tokens[1:]) - set(words)))
+    chances = likeliest(model, context := sampler.encode(problems), allowed, 8)
+    assert set(chances) == set(filter(is_valid, itertools.product(words, repeat=3)))
+    assert [*chances.values()] == sorted(chances.values(), reverse=True)
+    (drawn,) = sampler.sample(context, np.arange(1024)[None], allowed)
+    assert chances == pytest.approx({s: drawn.count(s) / 1024 for s in chances}, abs=0.05)

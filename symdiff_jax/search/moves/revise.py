@@ -19,6 +19,7 @@ def revise(state: State) -> Rounds:
         parent = state.rng.choice([state.leader, *state.parents(2)])
         (skeleton, numbers), data = to_postfix(parent.parts[0]), parent.likelihood.data
         draft = Draft(skeleton, np.array(numbers), np.inf if data.noise.counts else data.noise.knee)
-        collect = state.proposer.revise(data.x, data.y, draft)
+        in_part = state.rng.random() < state.settings.infilled_share
+        collect = state.proposer.revise(data.x, data.y, draft, in_part)
         yield children  # Those of the last order, while the network works on this one.
         children = [state.offspring(parent, 0, piece) for piece in collect()]
