@@ -112,16 +112,16 @@ def describe_ridge(basis: Basis, y: np.ndarray, sheet: Sheet) -> None:
     _copy(basis.rows[: count + 1], rows)
     _copy(y.reshape(1, -1), rows[-1:])
     curve, low, span, error = np.zeros(degree + 1), 0.0, 1.0, 0.0
-    for step in range(5):
+    for step in range(0 if count > 1 else 4, 5):  # One variable has only one direction.
         z = _misfit(basis.rows[1:], -direction, np.zeros(size))
         low, span = z.min(), (z.max() - z.min()) / 2 + 1e-12
         z = (z - low) / span - 1
         chebyshev(z, polynomials)
         _copy(polynomials[2:], rows[count + 1 :])
-        slope = (_series(curve, z + 1e-4) - _series(curve, z - 1e-4)) / (2e-4 * span)
+        slope = _misfit(polynomials, -_derivative(curve) / span, np.zeros(size))
         for v in range(count):
             for i in range(size):
-                rows[smooth + v, i] = slope[i] * rows[1 + v, i] if step < 4 and count > 1 else 0.0
+                rows[smooth + v, i] = slope[i] * rows[1 + v, i] if step < 4 else 0.0
         fit, left = regress(rows, 1e-6 if size > 2 * len(rows) else 1e-2)
         for k in range(2, degree + 1):
             curve[k] = fit[count + k - 1]
@@ -174,6 +174,16 @@ def _series(coefficients: np.ndarray, z: np.ndarray) -> np.ndarray:
     polynomials = np.empty((len(coefficients), len(z)))
     chebyshev(z, polynomials)
     return _misfit(polynomials, -coefficients, np.zeros(len(z)))
+
+
+@helper
+def _derivative(coefficients: np.ndarray) -> np.ndarray:
+    """Of a Chebyshev series, as another."""
+    slopes = np.zeros(len(coefficients) + 1)
+    for k in range(len(coefficients) - 1, 0, -1):
+        slopes[k - 1] = slopes[k + 1] + 2 * k * coefficients[k]
+    slopes[0] /= 2
+    return slopes[:-2]
 
 
 @helper

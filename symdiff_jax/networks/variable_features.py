@@ -122,10 +122,14 @@ def _squeezed(values: np.ndarray, width: float) -> np.ndarray:
 @helper
 def _describe_waves(t: np.ndarray, y: np.ndarray, out: np.ndarray) -> None:
     """The share of y in waves of 1, 1.5, 2 and more periods across t, which spans [-1, 1]."""
-    wave, total = np.empty((2, len(t))), dot(y, y) * len(y) + 1e-300
+    sines, cosines = np.empty((2, len(t))), np.empty((2, len(t)))
+    total = dot(y, y) * len(y) + 1e-300
+    for i in range(len(t)):
+        sines[0, i] = sines[1, i] = vector_math.sin(np.pi / 2 * t[i])
+        cosines[0, i] = cosines[1, i] = vector_math.cos(np.pi / 2 * t[i])
     for k in range(_HARMONICS):
-        frequency = np.pi * (1 + k / 2)
-        for i in range(len(t)):
-            wave[0, i] = vector_math.sin(frequency * t[i])
-            wave[1, i] = vector_math.cos(frequency * t[i])
-        put_log(out, k, (dot(wave[0], y) ** 2 + dot(wave[1], y) ** 2) / total + 1e-3)
+        for i in range(len(t)):  # The second wave gains the angle of the first.
+            sine, cosine = sines[1, i], cosines[1, i]
+            sines[1, i] = sine * cosines[0, i] + cosine * sines[0, i]
+            cosines[1, i] = cosine * cosines[0, i] - sine * sines[0, i]
+        put_log(out, k, (dot(sines[1], y) ** 2 + dot(cosines[1], y) ** 2) / total + 1e-3)
