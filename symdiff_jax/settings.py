@@ -19,7 +19,7 @@ class Settings:
         dimensions=2.0,
         mutate=2.0,
         unfold=0.9,
-        revise=0.5,
+        revise=4.0,
         pursue=1.0,
         extend=2.0,
         peel=3.0,
@@ -52,8 +52,12 @@ class Settings:
     network_after: int = 1000
     """With the default budget and model, the candidates before the network joins in. They take less
     time than it does to start, and are often enough."""
-    network_spacing: float = 1.3
+    network_spacing: float = 1.5
     """Its revisions soon repeat, so each waits until the candidates have grown by this factor."""
+    network_wait: int = 40
+    """Candidates in the time that a revision takes."""
+    longest_draft: int = 24
+    """In tokens, which leaves it room to add some."""
     infilled_share: float = 0.25
     """Of its revisions, those that keep all but one part of the draft."""
     template_starts: int = 256
@@ -296,6 +300,7 @@ class Settings:
     # Evolving one part of a formula.
     dissect_wait: int = 50
     dissect_stints: int = 3
+    """As `invert_wait` and `stints`. A part that can be found mostly is at once."""
     dissected: int = 4
     """So many of the front's best formulas offer their parts."""
     outside_lengths: tuple[float, float] = (4.0, 18.0)

@@ -371,3 +371,13 @@ def test_few_rows_get_a_short_search_unless_they_are_precise(rng):
         options = Options(checkpoint="prior", settings=Settings(noisy_patience=1e3))
         find_law(x, rng.normal(y, noise), "ab", options=options, on_progress=stop_when_long)
         assert spent[-1] > 1600 if is_long else spent[-1] == 1500
+
+
+def test_revision_alone_adds_a_faint_term_that_the_residuals_show(rng):
+    x = rng.uniform(0.5, 3, (500, 3))
+    truth = a * b**2 / c + sympy.exp(-2 * c) / 50
+    settings = Settings(
+        shares=frozendict(revise=1.0), reactions=(), network_wait=0, network_spacing=1
+    )
+    result = search(x, values(truth, x), settings=settings, max_candidates=150)
+    assert sympy.nsimplify(result.formula().sympy(), rational=True, tolerance=1e-9) == truth

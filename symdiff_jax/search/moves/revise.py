@@ -3,23 +3,25 @@
 import numpy as np
 
 from symdiff_jax.formulas.terms import to_postfix
-from symdiff_jax.search.entries import Candidate
+from symdiff_jax.search.entries import Entry
 from symdiff_jax.search.state import Rounds, State
 from symdiff_jax.synthetic.problems import Draft
 
 
 def revise(state: State) -> Rounds:
-    children, due = list[Candidate](), 0.0
+    """Each draft is the best of the front that is short enough and has not been one."""
+    settings, revised, due = state.settings, set[Entry](), 0.0
     while state.problem.template.is_open:
-        if state.fitted < due or not state.proposer.reads_drafts:
-            yield children
-            children = []
+        is_due = state.fitted >= due and state.proposer.reads_drafts
+        front = (e for e in state.archive.front() if e not in revised) if is_due else ()
+        if not (drafts := [e for e in front if e.length <= settings.longest_draft]):
+            yield []
             continue
-        due = state.fitted * state.settings.network_spacing
-        parent = state.rng.choice([state.leader, *state.parents(2)])
+        revised.add(parent := drafts[-1])
+        due = state.fitted * settings.network_spacing
         (skeleton, numbers), data = to_postfix(parent.parts[0]), parent.likelihood.data
         draft = Draft(skeleton, np.array(numbers), np.inf if data.noise.counts else data.noise.knee)
-        in_part = state.rng.random() < state.settings.infilled_share
+        in_part = state.rng.random() < settings.infilled_share
         collect = state.proposer.revise(data.x, data.y, draft, in_part)
-        yield children  # Those of the last order, while the network works on this one.
-        children = [state.offspring(parent, 0, piece) for piece in collect()]
+        yield from state.pause(state.budget.spent + settings.network_wait)
+        yield [state.offspring(parent, 0, piece) for piece in collect()]
