@@ -254,7 +254,7 @@ def _move(
     step, low, high = work.vectors[1], unknowns.bounds[0], unknowns.bounds[1]
     project(work.factor, size, pulls, step)
     back_substitute(work.factor, size, step)
-    for k in range(len(start)):
+    for k in range(len(unknowns.slots)):
         slot = unknowns.slots[k]
         end[k] = min(max(start[k] + step[slot], low[k]), high[k]) if 0 <= slot < size else start[k]
 
