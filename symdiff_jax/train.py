@@ -30,7 +30,7 @@ COMMAND.flag(
     "replay", 0, "Dispatches kept to train on while no new one is ready.", least=0, rare=True
 )
 COMMAND.flag("init_from", "", "A checkpoint whose weights start a new run.")
-COMMAND.flag("export", "", "Afterwards, write the best weights to this one small file.")
+COMMAND.flag("export", "", "Keep the best weights so far in this one small file.")
 COMMAND.flag(
     "steps_per_dispatch", None, "By default 1 on a CPU, else 5.", kind=int, least=1, rare=True
 )
@@ -66,6 +66,11 @@ def main(flags: FlagValues) -> None:
 
     if flags.coordinator:
         join_hosts(flags.coordinator, flags.num_hosts, flags.host)
+
+    def export() -> None:
+        if flags.export and is_leader():
+            export_model(load_model(flags.workdir), flags.export)
+
     minutes = math.inf if flags.max_minutes is None else flags.max_minutes
     progress = train(
         config,
@@ -77,10 +82,10 @@ def main(flags: FlagValues) -> None:
         workers=flags.workers,
         anneal=flags.anneal,
         replay=flags.replay,
+        after_save=export,
     )
     print(f"step {progress.step}, best validation loss {progress.best_saved_loss:.4f}")
-    if flags.export and is_leader():
-        export_model(load_model(flags.workdir), flags.export)
+    export()  # A run that was over already saves nothing.
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +42,7 @@ def train(
     workers: int | None = None,
     anneal: bool = False,
     replay: int = 0,
+    after_save: Callable[[], None] = lambda: None,
 ) -> Progress:
     """Starts or resumes a run. Ctrl-C and SIGTERM save before it stops.
 
@@ -56,6 +57,7 @@ def train(
         anneal: Whether the learning rate also falls to 0 as `max_minutes` run out.
         replay: Dispatches to keep on the devices, and train on again while no new one is ready.
             Like `anneal`, it depends on the clock, so the run cannot be repeated exactly.
+        after_save: Called after each checkpoint.
     """
     if (anneal or replay) and jax.process_count() > 1:
         raise InputError("anneal and replay follow one host's clock, so they need a single host")
@@ -106,6 +108,7 @@ def train(
                     progress.end_epoch(validation_loss, config.plateau_patience)
                 run.log(validation_loss=validation_loss)
                 run.save(jax.device_get(state), validation_loss)
+                after_save()
                 saved_at = time.monotonic()
             if stopping or progress.has_stalled(config.stop_patience):
                 break

@@ -69,6 +69,16 @@ def test_exported_weights_start_a_new_run(tiny_flags, command, tmp_path):
     assert second < first
 
 
+def test_a_run_that_fails_leaves_the_export_of_its_last_checkpoint(
+    tiny_flags, command, tmp_path, monkeypatch
+):
+    losses, export = iter([1.0, math.nan]), tmp_path / "weights.npz"
+    monkeypatch.setattr(loop, "_validate", lambda *_: next(losses))
+    assert command("train", *tiny_flags, f"--workdir={tmp_path}/a", f"--export={export}")[0] == 1
+    exported, saved = (storage.load_model(path).variables for path in (export, tmp_path / "a"))
+    jax.tree.map(functools.partial(np.testing.assert_allclose, atol=2e-3), exported, saved)
+
+
 @pytest.mark.slow
 def test_a_good_run_is_never_overwritten(tiny, tmp_path, monkeypatch):
     train(tiny, tmp_path, max_steps=2)
